@@ -1,0 +1,1 @@
+"""A function in, machine code out. Knows nothing of tuning or storage."""
