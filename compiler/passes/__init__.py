@@ -1,0 +1,1 @@
+"""Lowering: from a scheduled program to one that the code generator takes."""

@@ -1,0 +1,45 @@
+"""Expanding logical intrinsics, which stay whole through scheduling, for the target."""
+
+from dataclasses import replace
+
+from autotune.compiler.ir.expr import Expr, Invoke, Op
+from autotune.compiler.ir.intrinsic import Expansion, Instruction, Intrinsic
+from autotune.compiler.ir.rewrite import bottom_up, map_children, map_own_exprs
+from autotune.compiler.ir.stmt import For, Kind, Stmt
+from autotune.compiler.passes.elementary import MATH_EXPANSIONS
+from autotune.compiler.target import Target
+from autotune.errors import UnsupportedError
+
+
+def expand_intrinsics(stmt: Stmt, target: Target, lanes: int = 1) -> Stmt:
+    """What remains of an `Invoke` has one expansion, an instruction that fits where it stands."""
+
+    def expand(expr: Expr) -> Expr:
+        match expr:
+            case Op(name, args) if name in MATH_EXPANSIONS:
+                return MATH_EXPANSIONS[name](*args, target)
+            case Invoke(intrinsic, args):
+                form = _choose(intrinsic, target, lanes)
+                if isinstance(form.form, Instruction):
+                    return Invoke(replace(intrinsic, expansions=(form,)), args)
+                return intrinsic.meaning(args, rewrite(form.form))
+            case _:
+                return expr
+
+    rewrite = bottom_up(expand, lambda expr: expr.operands)
+    if isinstance(stmt, For) and stmt.kind is Kind.VECTOR:
+        lanes = stmt.lanes
+    inner = map_children(stmt, lambda child: expand_intrinsics(child, target, lanes))
+    return map_own_exprs(inner, rewrite)
+
+
+def _choose(intrinsic: Intrinsic, target: Target, lanes: int) -> Expansion:
+    for expansion in intrinsic.expansions:
+        fits = not isinstance(expansion.form, Instruction) or expansion.form.lanes == lanes
+        if fits and expansion.features <= target.features:
+            return expansion
+    if not intrinsic.is_portable:
+        raise UnsupportedError(
+            f"the intrinsic {intrinsic.name} has no expansion for {target.cpu} at {lanes} lanes"
+        )
+    return Expansion(frozenset(), intrinsic.definition)

@@ -1,0 +1,1 @@
+"""Scheduling primitives: pure rewrites of a program, each behind its legality check."""

@@ -1,0 +1,68 @@
+"""What one iteration of a loop may owe to another, and how kinds of loop may nest."""
+
+from collections.abc import Sequence
+
+from autotune.compiler.ir.dependence import Access, Conflict, carried
+from autotune.compiler.ir.expr import TRUE, Const
+from autotune.compiler.ir.rewrite import stores, walk
+from autotune.compiler.ir.stmt import Allocate, For, Kind, Program, Stmt
+from autotune.compiler.schedule.navigate import loops_in, refusal
+
+
+def conflicts(program: Program, around: Sequence[Stmt], loop: For) -> list[Conflict]:
+    """The dependences that `loop` carries, those that fix its order first."""
+    if loop.extent in (0, 1):
+        return []
+    if not program.is_staged:
+        return sorted(carried(loop, loops_in(around)), key=lambda found: found.is_reduction)
+    # In stages each element has one definition, so only a reduction meets an element twice.
+    private = {stmt.buffer for stmt in walk(loop) if isinstance(stmt, Allocate)}
+    updates = [
+        Access(store.target, store, (), ())
+        for store in stores(loop)
+        if store.target.buffer not in private and loop.var not in store.target.vars
+    ]
+    return [Conflict(loop, update, update, 1) for update in updates]
+
+
+def obstacle(program: Program, around: Sequence[Stmt], loop: For, kind: Kind) -> str | None:
+    """Why `loop` cannot be of this kind, if it cannot."""
+    if kind is Kind.SERIAL:
+        return None
+    if loop.proceed is not TRUE:
+        return "it may end early"
+    if kind in (Kind.VECTOR, Kind.UNROLLED) and loop.extent is None:
+        return "its extent is not a constant; split it first"
+    if kind is Kind.UNROLLED:
+        return None
+    for found in conflicts(program, around, loop):
+        # Lanes that all update one element are combined by the reducer.
+        if not (kind is Kind.VECTOR and found.is_reduction and _is_uniform(found)):
+            return str(found)
+    return None
+
+
+def _is_uniform(found: Conflict) -> bool:
+    """Whether each of the two accesses names the same element in all lanes."""
+    inside = list(walk(found.loop))
+    private = {stmt.buffer for stmt in inside if isinstance(stmt, Allocate)}
+    irregular = {loop.var for loop in loops_in(inside) if not isinstance(loop.start, Const)}
+    irregular.add(found.loop.var)
+    return all(
+        access.element.buffers.isdisjoint(private) and access.element.vars.isdisjoint(irregular)
+        for access in (found.earlier, found.later)
+    )
+
+
+def check_nesting(root: Stmt, action: str) -> None:
+    """Threads do not start threads, and lanes have neither threads nor lanes of their own."""
+    for outer in loops_in(walk(root)):
+        if outer.kind in (Kind.SERIAL, Kind.UNROLLED):
+            continue
+        for inner in loops_in(walk(outer.body)):
+            is_threaded = inner.kind is Kind.PARALLEL or inner.kind.is_bound
+            if inner.kind is outer.kind or (outer.kind is Kind.VECTOR and is_threaded):
+                first, second = (
+                    f"{loop.kind.value} loop {loop.var.name}" for loop in (inner, outer)
+                )
+                raise refusal(action, inner, f"the {first} would be inside the {second}")
