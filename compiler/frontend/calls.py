@@ -1,0 +1,136 @@
+"""Calls: the library's functions are looked up by identity, and the user's are entered."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+from autotune.compiler.frontend.expressions import evaluate
+from autotune.compiler.frontend.frame import Construct, Frame
+from autotune.compiler.frontend.library.attributes import attribute
+from autotune.compiler.frontend.library.table import call_static, implementation
+from autotune.compiler.frontend.merging import Selector, join_results, one_result
+from autotune.compiler.frontend.signature import Constant
+from autotune.compiler.frontend.statements import run_block
+from autotune.compiler.frontend.syntax import Function, syntax_of
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import (
+    Captured,
+    Closure,
+    Partial,
+    Primitive,
+    Staged,
+    Traceable,
+)
+from autotune.errors import UnsupportedError
+
+MAX_CALL_DEPTH = 24
+_DEFAULT = object()
+
+# Their functions are written for real arrays, or have effects; entering them helps nobody.
+_FOREIGN = frozenset(
+    ["numpy", "scipy", "torch", "pandas", "numba", "random", "logging", "warnings"]
+)
+
+
+def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    match function:
+        case Partial(inner, leading, keywords):
+            return call(trace, inner, (*leading, *args), keywords | kwargs)
+        case Captured():
+            return call(trace, attribute(trace, function, "__call__"), args, kwargs)
+        case Staged(inner):
+            return inner(trace, *args, **kwargs)
+        case Primitive():
+            return function.stage(trace, *args, **kwargs)
+        case Traceable():
+            return call(trace, function.function, args, kwargs)
+        case _ if staged := implementation(function, args, kwargs):
+            _check_arguments(function, staged, args, kwargs)
+            return staged(trace, *args, **kwargs)
+        case FunctionType() if (function.__module__ or "").split(".")[0] in _FOREIGN:
+            return call_static(trace, function, args, kwargs)
+        case Closure() | FunctionType():
+            line = trace.line
+            result = one_result(trace, *enter(trace, function, args, kwargs))
+            trace.line = line
+            return result
+        case _:
+            return call_static(trace, function, args, kwargs)
+
+
+def _check_arguments(
+    function: Any, staged: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    try:
+        _signature(staged).bind(None, *args, **kwargs)
+    except TypeError as error:
+        raise UnsupportedError(
+            f"this call of {function.__name__} is not supported: {error}"
+        ) from None
+
+
+_signature = lru_cache(maxsize=512)(inspect.signature)
+
+
+def enter(
+    trace: Trace, function: Closure | FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[list[Any], Selector | None]:
+    """Trace a function's body. Gives the values that it may return, and what picks among them."""
+    if isinstance(function, Closure):
+        frame, defaults = function.frame.nested(function.node), function.defaults
+    else:
+        code = function.__code__
+        frame = Frame(trace, function, syntax_of(code, code.co_filename))
+        params = inspect.signature(function, follow_wrapped=False).parameters.values()
+        defaults = {
+            param.name: param.default for param in params if param.default is not param.empty
+        }
+    bound = _parameters(frame.node, frozenset(defaults)).bind(*args, **kwargs)
+    bound.apply_defaults()
+    for name, value in bound.arguments.items():
+        if value is _DEFAULT and isinstance(function, Closure):
+            value = defaults[name]
+        elif value is _DEFAULT:
+            # Taken in like an argument, so that leaving one out is the same workload as giving it.
+            value = trace.inputs.admit(
+                defaults[name], Constant(defaults[name], (function, name)), name
+            )
+        frame.assign(name, value)
+    trace.depth += 1
+    if trace.depth > MAX_CALL_DEPTH:
+        raise UnsupportedError(f"calls nest over {MAX_CALL_DEPTH} deep; write recursion as a loop")
+    construct = Construct(trace)
+    try:
+        if isinstance(frame.node, ast.Lambda):
+            frame.note_line(frame.node.body)
+            value = evaluate(frame, frame.node.body)
+            results = [(trace.cursor, value)]
+        else:
+            states = run_block(frame, frame.node.body)
+            results = [(s.cursor, s.variables["return"] if s.jump else None) for s in states]
+    finally:
+        trace.depth -= 1
+    return join_results(construct, results)
+
+
+@lru_cache(maxsize=1024)
+def _parameters(node: Function, optional: frozenset[str]) -> inspect.Signature:
+    spec, kinds = node.args, inspect.Parameter
+    groups = (
+        (kinds.POSITIONAL_ONLY, spec.posonlyargs),
+        (kinds.POSITIONAL_OR_KEYWORD, spec.args),
+        (kinds.VAR_POSITIONAL, [spec.vararg] if spec.vararg else []),
+        (kinds.KEYWORD_ONLY, spec.kwonlyargs),
+        (kinds.VAR_KEYWORD, [spec.kwarg] if spec.kwarg else []),
+    )
+    return inspect.Signature(
+        [
+            kinds(arg.arg, kind, default=_DEFAULT if arg.arg in optional else kinds.empty)
+            for kind, args in groups
+            for arg in args
+        ]
+    )

@@ -1,0 +1,113 @@
+"""Attributes and methods."""
+
+from __future__ import annotations
+
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend.library import creation, elementwise, shapes
+from autotune.compiler.frontend.library.indexing import set_item
+from autotune.compiler.frontend.library.numbers import as_scalar, expr_of, to_int
+from autotune.compiler.frontend.signature import Constant
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import Array, Captured, Partial, Scalar, Staged, scalar
+from autotune.compiler.ir.build import cast
+from autotune.compiler.ir.types import BOOL, FLOAT64
+from autotune.errors import UnsupportedError
+
+# Modules whose attributes are taken never to change.
+_LIBRARIES = ("numpy", "math", "autotune", "operator", "builtins", "numba")
+# The methods that are NumPy's functions of the same name.
+_FUNCTIONS = (
+    "all any argmax argmin clip dot max mean min prod ravel round squeeze std sum swapaxes var"
+)
+_MUTATORS = ("append", "extend", "insert", "pop", "reverse", "clear", "update", "setdefault")
+_READERS = ("get", "items", "keys", "values", "copy")
+
+
+def _item(trace: Trace, value: Any) -> Any:
+    expr = expr_of(number := as_scalar(trace, value))
+    if expr.dtype.is_float or expr.dtype is BOOL:
+        return scalar(cast(expr, FLOAT64) if expr.dtype.is_float else expr, True)
+    return to_int(trace, number)
+
+
+_METHODS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in _FUNCTIONS.split()},
+    "astype": Staged(elementwise.astype),
+    "copy": Staged(creation.copy),
+    "fill": Staged(lambda trace, array, value: set_item(trace, array, Ellipsis, value)),
+    "flatten": Staged(shapes.flatten),
+    "item": Staged(_item),
+    "reshape": Staged(shapes.reshape),
+    "transpose": Staged(shapes.transpose),
+}
+
+
+def attribute(trace: Trace, owner: Any, name: str) -> Any:
+    match owner:
+        case Array() | Scalar():
+            return _of_array(trace, owner, name)
+        case Captured(value, source):
+            return trace.inputs.attribute(value, source, name)
+        case list() | dict():
+            return Staged(partial(_container_method, owner, name))
+        case ModuleType() | type() if _package(owner) not in _LIBRARIES:
+            return trace.inputs.attribute(owner, Constant(owner), name)
+        case tuple() if name in ("index", "count"):
+            return getattr(trace.static(owner), name)
+        case _:
+            return getattr(owner, name)
+
+
+def _package(owner: ModuleType | type) -> str:
+    return (owner.__module__ if isinstance(owner, type) else owner.__name__).split(".")[0]
+
+
+def _of_array(trace: Trace, owner: Array | Scalar, name: str) -> Any:
+    if isinstance(owner, Scalar) and owner.is_weak:
+        return getattr(trace.static(owner, f"a Python number's {name}"), name)
+    dtype = owner.dtype if isinstance(owner, Array) else owner.expr.dtype
+    model = shapes.ghost(elementwise.shape_of(owner))
+    match name:
+        case "shape" | "ndim" | "size":
+            return getattr(model, name)
+        case "dtype":
+            return dtype.numpy
+        case "itemsize":
+            return dtype.size
+        case "T":
+            return shapes.transpose(trace, owner)
+        case "mT":
+            return shapes.swapaxes(trace, owner, -1, -2)
+        case _ if name in _METHODS:
+            return Partial(_METHODS[name], (owner,), {})
+    getattr(model, name)
+    raise UnsupportedError(f"an array's {name} is not supported in a kernel")
+
+
+def _container_method(owner: Any, name: str, trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    if name in _MUTATORS:
+        trace.require_mutable(owner)
+        args = (
+            trace.static(args[:1]) + args[1:]
+            if name not in ("append", "extend", "update")
+            else args
+        )
+    elif name in _READERS:
+        args = trace.static(args[:1]) + args[1:]
+    elif name in ("index", "count"):
+        owner, args = trace.static((owner, args))
+    else:
+        raise UnsupportedError(f"a {type(owner).__name__}'s {name} is not supported in a kernel")
+    result = getattr(owner, name)(*args, **kwargs)
+    return (
+        list(result)
+        if name in ("items", "keys", "values")
+        else trace.made(result)
+        if name == "copy"
+        else result
+    )

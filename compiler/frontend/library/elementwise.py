@@ -1,0 +1,216 @@
+"""Ufuncs, with NumPy's broadcasting and promotion. Scalars and arrays go the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend.library.formulas import FORMULAS
+from autotune.compiler.frontend.library.numbers import (
+    as_scalar,
+    convert,
+    expr_of,
+    is_number,
+    is_weak,
+    operand_type,
+    promoted,
+)
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, scalar
+from autotune.compiler.ir.build import apply, cast, if_expr, less
+from autotune.compiler.ir.expr import ZERO, Expr
+from autotune.compiler.ir.types import BOOL, INT64, DType, dtype_of
+from autotune.errors import UnsupportedError
+
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+
+
+def operand(trace: Trace, value: Any) -> Any:
+    """An array or a number."""
+    return value if isinstance(value, Array) or is_number(value) else as_array(trace, value)
+
+
+def as_array(trace: Trace, value: Any, dtype: Any = None) -> Array:
+    """`np.asarray`."""
+    if isinstance(value, Array):
+        return value if dtype is None else astype(trace, value, dtype, copy=False)
+    if is_number(value):
+        kind = promoted(operand_type(value)) if dtype is None else dtype_of(dtype)
+        return trace.define("value", (), lambda _: convert(trace, value, kind))
+    if is_static(value):
+        return trace.constant(np.array(value, dtype))
+    if not isinstance(value, tuple | list):
+        raise TypeError(f"a {type(value).__name__.lower()} cannot be used as an array")
+    rows = [as_array(trace, item, dtype) for item in value]
+    if len({row.shape for row in rows}) > 1:
+        raise ValueError("the items of a list that is made an array must have the same shape")
+    return joined(trace, [row.view((1, *row.shape), AXES[1 : row.ndim + 1]) for row in rows], 0)
+
+
+def joined(trace: Trace, parts: Sequence[Array], axis: int) -> Array:
+    """`np.concatenate`, of parts whose shapes agree."""
+    dtype = promoted(*map(operand_type, parts))
+
+    def pick(parts: Sequence[Array], indices: Sequence[Expr]) -> Expr:
+        if len(parts) == 1:
+            return cast(parts[0].at(indices), dtype)
+        front, back = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        length = sum(part.shape[axis] for part in front)
+        beyond = [index - length if n == axis else index for n, index in enumerate(indices)]
+        return if_expr(less(indices[axis], length), pick(front, indices), pick(back, beyond))
+
+    shape = [*parts[0].shape]
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    return trace.define("joined", shape, lambda indices: pick(parts, indices))
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    return value.shape if isinstance(value, Array) else ()
+
+
+def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " ".join(map(str, shapes))
+        raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
+
+
+def element(trace: Trace, value: Any, indices: Sequence[Expr], dtype: DType) -> Expr:
+    """An operand's element at the broadcast position `indices`."""
+    if not isinstance(value, Array):
+        return convert(trace, value, dtype)
+    own = [index if extent > 1 else ZERO for index, extent in zip(indices[::-1], value.shape[::-1])]
+    return cast(value.at([*own, *[ZERO] * value.ndim][: value.ndim][::-1]), dtype)
+
+
+def combine(
+    trace: Trace,
+    name: str,
+    formula: Callable[..., Expr],
+    operands: Sequence[Any],
+    dtypes: Sequence[DType],
+) -> Any:
+    """An array, or a scalar if no operand has an axis."""
+    shape = broadcast(*map(shape_of, operands))
+    if not shape:
+        operands = [as_scalar(trace, each) for each in operands]
+
+    def body(indices: Sequence[Expr]) -> Expr:
+        return formula(
+            *(element(trace, each, indices, dtype) for each, dtype in zip(operands, dtypes))
+        )
+
+    return trace.define(name, shape, body) if shape else trace.shallow(scalar(body(())))
+
+
+def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: Any = None) -> Any:
+    if len(args) == function.nin + 1:
+        *inputs, out = args
+        return ufunc(function, trace, *inputs, out=out, dtype=dtype)
+    if len(args) != function.nin:
+        raise TypeError(f"{function.__name__}() takes {function.nin} operands, not {len(args)}")
+    operands = [operand(trace, arg) for arg in args]
+    if function is np.power and not promoted(*map(operand_type, operands)).is_float:
+        operands[1] = trace.static(operands[1], "an integer's power")
+    types = [operand_type(each) for each in operands]
+    if function in _COMPARISONS:
+        types = _exact_comparison(trace, operands, types)
+    out = out[0] if isinstance(out, tuple) else out
+    if out is not None and not isinstance(out, Array):
+        raise TypeError("out must be an array")
+    signature = (None,) * len(types) + (dtype and np.dtype(dtype),)
+    wanted = (*types, out and out.dtype.numpy)
+    loop = function.resolve_dtypes(wanted, signature=signature)[:-1]
+    result = combine(trace, function.__name__, FORMULAS[function], operands, [*map(dtype_of, loop)])
+    if out is None:
+        return result
+    if broadcast(shape_of(result), out.shape) != out.shape:
+        raise ValueError(
+            f"the result of shape {shape_of(result)} does not fit out, of shape {out.shape}"
+        )
+    trace.write(out, lambda indices: element(trace, result, indices, out.dtype))
+    return out
+
+
+def _exact_comparison(trace: Trace, operands: list[Any], types: list[Any]) -> list[Any]:
+    """NumPy compares an integer with a Python int by value, even one that is out of its range."""
+    dtype = promoted(*types)
+    for at, kind in enumerate(types):
+        if kind is int and not dtype.is_float:
+            value = operands[at]
+            lo, hi = (
+                trace.cursor.facts.bounds(value.expr)
+                if isinstance(value, Scalar)
+                else (value, value)
+            )
+            fits = dtype.limits[0] <= lo and hi <= dtype.limits[1]
+            types[at] = dtype.numpy if fits else INT64.numpy
+    return types
+
+
+def where(trace: Trace, condition: Any, x: Any, y: Any) -> Any:
+    operands = [operand(trace, each) for each in (condition, x, y)]
+    dtype = promoted(*map(operand_type, operands[1:]))
+    # Unlike a ufunc, `where` lets a Python int wrap around.
+    operands[1:] = [
+        scalar(cast(expr_of(each), dtype)) if is_weak(each) else each for each in operands[1:]
+    ]
+    result = combine(
+        trace, "where", lambda *args: apply("where", *args), operands, [BOOL, dtype, dtype]
+    )
+    return as_array(trace, result)
+
+
+def clip(
+    trace: Trace,
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Any:
+    a = as_array(trace, a) if is_weak(a) else operand(trace, a)
+    bounds = [
+        operand(trace, b) if b is not None else b
+        for b in (min if a_min is None else a_min, max if a_max is None else a_max)
+    ]
+    dtype = promoted(*(operand_type(each) for each in (a, *bounds) if each is not None))
+    result = ufunc(np.positive, trace, a, dtype=dtype.numpy) if dtype is not BOOL else a
+    for function, bound, sign, limit in zip(
+        (np.maximum, np.minimum), bounds, (1, -1), dtype.limits
+    ):
+        # A Python int beyond the dtype's range bounds nothing.
+        if bound is not None and not (type(bound) is int and sign * bound <= sign * limit):
+            result = ufunc(function, trace, result, bound)
+    return result if out is None else ufunc(np.positive, trace, result, out=out)
+
+
+def astype(trace: Trace, a: Any, dtype: Any, copy: bool = True) -> Any:
+    wanted = dtype_of(dtype)
+    if not isinstance(a, Array):
+        return scalar(convert(trace, a, wanted))
+    if a.dtype is wanted and not copy:
+        return a
+    return trace.define("converted", a.shape, lambda indices: cast(a.at(indices), wanted))
+
+
+def construct(dtype: type, trace: Trace, value: Any = 0) -> Any:
+    """`np.float32(value)` and its kin."""
+    value = operand(trace, value)
+    return astype(trace, value if shape_of(value) else as_scalar(trace, value), dtype)
+
+
+def round_(trace: Trace, a: Any, decimals: int = 0) -> Any:
+    a = operand(trace, a)
+    if not (decimals := trace.static(decimals, "the number of decimals")):
+        return ufunc(np.rint if promoted(operand_type(a)).is_float else np.positive, trace, a)
+    if not promoted(operand_type(a)).is_float:
+        raise UnsupportedError("rounding integers to decimals is not supported")
+    up, down = (np.multiply, np.divide)[:: 1 if decimals > 0 else -1]
+    scale = 10.0 ** abs(decimals)
+    return ufunc(down, trace, ufunc(np.rint, trace, ufunc(up, trace, a, scale)), scale)

@@ -1,0 +1,110 @@
+"""What a `for` can run over."""
+
+from __future__ import annotations
+
+import ast
+from functools import reduce
+from typing import Any
+
+from autotune.compiler.frontend.library.indexing import get_item
+from autotune.compiler.frontend.library.numbers import expr_of, index_of
+from autotune.compiler.frontend.library.operators import binary
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import Array, Counted, is_static, scalar
+from autotune.compiler.ir.build import apply, cast, checked, floordiv
+from autotune.compiler.ir.expr import ZERO, Const, Expr, as_index
+from autotune.compiler.ir.types import BOOL
+from autotune.errors import UnsupportedError
+
+# The most items that a comprehension or an unpacking spells out, one by one.
+MAX_ITEMS = 4096
+
+
+def counted(trace: Trace, value: range | Array | Counted) -> Counted:
+    if isinstance(value, range):
+        return _range(trace, *map(as_index, (value.start, value.stop, value.step)))
+    if isinstance(value, Counted):
+        return value
+    if not value.shape:
+        raise TypeError("iteration over a 0-d array")
+    return Counted(
+        ZERO, as_index(value.shape[0]), lambda n: get_item(trace, value, scalar(n, True))
+    )
+
+
+def items(trace: Trace, value: Any) -> list[Any]:
+    """Each item, for where their number must be static."""
+    if isinstance(value, range | Array | Counted):
+        sequence = counted(trace, value)
+        length = trace.static(scalar(sequence.stop - sequence.start, True), "the number of items")
+        if length > MAX_ITEMS:
+            raise UnsupportedError(f"{length:,} items are too many to spell out; write a for loop")
+        return [sequence.item(sequence.start + n) for n in range(length)]
+    if not isinstance(value, tuple | list | dict) and not is_static(value):
+        raise TypeError(
+            f"a {type(getattr(value, 'value', value)).__name__} cannot be iterated over"
+        )
+    return list(value)
+
+
+def range_(trace: Trace, *args: Any) -> Any:
+    if is_static(args):
+        return range(*args)
+    start, stop, step = ((0, *args, 1), (*args, 1), args)[len(args) - 1]
+    return _range(trace, *(index_of(trace, arg) for arg in (start, stop, step)))
+
+
+def _range(trace: Trace, start: Expr, stop: Expr, step: Expr) -> Counted:
+    if step is as_index(1):
+        return Counted(start, stop, lambda n: scalar(n, True))
+    trace.pin(trace.roots(step.buffers))
+    span = expr_of(binary(trace, ast.Sub(), scalar(stop, True), scalar(start, True)))
+    if isinstance(step, Const) and step.value:
+        length = floordiv((span if step.value > 0 else -span) - 1, abs(int(step.value))) + 1
+    else:
+        step = checked(
+            cast(step, BOOL), step, trace.fault(ValueError, "range() arg 3 must not be zero")
+        )
+        length = -apply("floordiv", -span, step)
+    return Counted(ZERO, length, lambda n: scalar(start + apply("mul", n, step), True))
+
+
+def _all_counted(values: tuple[Any, ...]) -> bool:
+    return bool(values) and all(isinstance(value, range | Array | Counted) for value in values)
+
+
+def enumerate_(trace: Trace, iterable: Any, start: Any = 0) -> Any:
+    def count(n: Any) -> Any:
+        return binary(trace, ast.Add(), start, n)
+
+    if not _all_counted((iterable,)):
+        return [(count(n), item) for n, item in enumerate(items(trace, iterable))]
+    inner = counted(trace, iterable)
+    return Counted(
+        inner.start, inner.stop, lambda n: (count(scalar(n - inner.start, True)), inner.item(n))
+    )
+
+
+def zip_(trace: Trace, *iterables: Any, strict: bool = False) -> Any:
+    if not _all_counted(iterables):
+        return list(zip(*(items(trace, each) for each in iterables), strict=strict))
+    parts = [counted(trace, each) for each in iterables]
+    lengths = [part.stop - part.start for part in parts]
+    if strict and len(set(trace.static([scalar(n, True) for n in lengths], "a length"))) > 1:
+        raise ValueError("zip() arguments have different lengths")
+    length = reduce(lambda a, b: apply("min", a, b), lengths)
+    return Counted(ZERO, length, lambda n: tuple(part.item(part.start + n) for part in parts))
+
+
+def reversed_(trace: Trace, iterable: Any) -> Any:
+    if not _all_counted((iterable,)):
+        return items(trace, iterable)[::-1]
+    inner = counted(trace, iterable)
+    return Counted(ZERO, inner.stop - inner.start, lambda n: inner.item(inner.stop - 1 - n))
+
+
+def length(trace: Trace, value: Any) -> Any:
+    if not isinstance(value, Array | Counted):
+        return len(value)
+    sequence = counted(trace, value)
+    return scalar(apply("max", sequence.stop - sequence.start, ZERO), True)

@@ -1,0 +1,69 @@
+"""Index notation inside a kernel: loops that are known to be independent, for lifting to stages."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend.library.formulas import reducer_for
+from autotune.compiler.frontend.library.numbers import as_scalar, convert, operand_type, promoted
+from autotune.compiler.frontend.trace import Trace, declaration
+from autotune.compiler.frontend.values import Array, Closure, scalar
+from autotune.compiler.graph.nodes import Region, stages
+from autotune.compiler.ir.build import const
+from autotune.compiler.ir.expr import Load
+from autotune.compiler.ir.operations import identity
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import BOOL, dtype_of
+from autotune.errors import UnsupportedError
+
+
+def compute(trace: Trace, shape: Any, element: Any, dtype: Any = None) -> Array:
+    extents, region, start = _extents(trace, shape), trace.cursor.region, next(trace.clock)
+    position = len(region)
+    with trace.loops(extents, _names(element, "ijlm"), is_notation=True) as indices:
+        value = _term(trace, element, indices, start)
+        kind = dtype_of(dtype) if dtype else promoted(operand_type(value))
+        array = Array.of(trace.buffer("computed", extents, kind))
+        trace.write(array.view((), indices), lambda _: convert(trace, value, kind))
+    region.insert(position, declaration(array.buffer))
+    return array
+
+
+def reduction(reducer: str, trace: Trace, extents: Any, term: Any) -> Any:
+    over, region, start = _extents(trace, extents), trace.cursor.region, next(trace.clock)
+    position = len(region)
+    if reducer in ("min", "max") and not all(over):
+        raise ValueError(f"the {reducer} of no terms is undefined")
+    with trace.loops(over, _names(term, "krst"), is_notation=True) as indices:
+        value = _term(trace, term, indices, start)
+        kind = promoted(operand_type(value))
+        reducer = reducer_for(reducer, kind is BOOL)
+        total = trace.buffer("total" if reducer == "add" else reducer, (), kind)
+        trace.emit(Stage(Load(total, ()), (), convert(trace, value, kind), reducer, (), True))
+    region.insert(position, Stage.defining(total, (), const(identity(reducer, kind), kind)))
+    return as_scalar(trace, Array.of(total))
+
+
+def _extents(trace: Trace, extents: Any) -> list[int]:
+    extents = trace.static(extents, "a shape")
+    result = [operator.index(extent) for extent in (extents if np.ndim(extents) else [extents])]
+    if any(extent < 0 for extent in result):
+        raise ValueError("negative dimensions are not allowed")
+    return result
+
+
+def _names(function: Any, otherwise: str) -> list[str]:
+    own = [arg.arg for arg in function.node.args.args] if isinstance(function, Closure) else []
+    return [*own, *otherwise]
+
+
+def _term(trace: Trace, function: Any, indices: Any, start: int) -> Any:
+    region: Region = trace.cursor.region
+    position = len(region)
+    value = as_scalar(trace, trace.call(function, *(scalar(index, True) for index in indices)))
+    if any(trace.births.get(stage.buffer, -1) < start for stage in stages(region[position:])):
+        raise UnsupportedError("a function in index notation must not write to arrays")
+    return value

@@ -1,0 +1,163 @@
+"""Python's built-in functions, and its `math` module, which computes in float64."""
+
+from __future__ import annotations
+
+import ast
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend.library import iterables
+from autotune.compiler.frontend.library.formulas import FORMULAS, is_nan, operation
+from autotune.compiler.frontend.library.iterables import items
+from autotune.compiler.frontend.library.numbers import (
+    as_scalar,
+    convert,
+    expr_of,
+    index_of,
+    to_int,
+    truth,
+    type_of,
+)
+from autotune.compiler.frontend.library.operators import OPERATORS, binary, operate
+from autotune.compiler.frontend.library.reductions import extreme, logical, total
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import (
+    Array,
+    Captured,
+    Closure,
+    Counted,
+    Partial,
+    Scalar,
+    is_static,
+    scalar,
+)
+from autotune.compiler.ir.build import all_of, apply, const, negation
+from autotune.compiler.ir.operations import identity
+from autotune.compiler.ir.types import FLOAT64, INDEX
+
+
+def _extreme(name: str, trace: Trace, *args: Any) -> Any:
+    """Python's `min` and `max` keep the first unless a later one beats it, which no NaN does."""
+
+    def pick(a: Any, b: Any) -> Any:
+        a, b = as_scalar(trace, a), as_scalar(trace, b)
+        if is_static((a, b)):
+            return min(a, b) if name == "min" else max(a, b)
+        kind = type_of(trace, a, type_of(trace, b, type_of(trace, a)))
+        first, second = kind.convert(trace, a), kind.convert(trace, b)
+        if kind.dtype.is_float:
+            second = apply(
+                "where", is_nan(second), const(identity(name, kind.dtype), kind.dtype), second
+            )
+        return trace.shallow(kind.wrap(operation(name, first, second)))
+
+    if (
+        len(args) == 1
+        and isinstance(args[0], Array)
+        and args[0].ndim == 1
+        and not args[0].dtype.is_float
+    ):
+        return extreme(name, trace, args[0])
+    values = items(trace, args[0]) if len(args) == 1 else args
+    return {"min": min, "max": max}[name](values) if is_static(values) else reduce(pick, values)
+
+
+def _sum(trace: Trace, iterable: Any, start: Any = 0) -> Any:
+    if isinstance(iterable, Array) and iterable.dtype.bits > 8 and iterable.shape[:1] > (0,):
+        iterable = [total("add", trace, iterable, 0, iterable.dtype.numpy)]
+    return reduce(partial(binary, trace, ast.Add()), items(trace, iterable), start)
+
+
+def _all(trace: Trace, iterable: Any, wanted: bool = True) -> Any:
+    """`all`; or, for `any`, that not all are false."""
+    if isinstance(iterable, Array) and iterable.ndim == 1:
+        return scalar(expr_of(logical("and" if wanted else "or", trace, iterable)), True)
+    truths = [truth(trace, item) for item in items(trace, iterable)]
+    return scalar(all_of(truths) if wanted else negation(all_of(map(negation, truths))), True)
+
+
+def _isinstance(trace: Trace, value: Any, kinds: Any) -> bool:
+    return issubclass(_type(trace, value), kinds)
+
+
+def _type(trace: Trace, value: Any) -> type:
+    match value:
+        case Scalar(expr, weak):
+            return type(scalar(const(0, expr.dtype), weak))
+        case Captured(inner):
+            return type(inner)
+        case _:
+            stand_ins = {Array: np.ndarray, Counted: range, Closure: type(_type), Partial: partial}
+            return stand_ins.get(type(value), type(value))
+
+
+def _float(trace: Trace, value: Any = 0.0) -> Any:
+    if is_static(value):
+        return float(value)
+    return scalar(convert(trace, as_scalar(trace, value), FLOAT64), True)
+
+
+def _math(formula: Callable[..., Any], trace: Trace, *args: Any) -> Any:
+    operands = [convert(trace, as_scalar(trace, arg), FLOAT64) for arg in args]
+    return trace.shallow(scalar(formula(*operands), True))
+
+
+def _rounding(name: str, trace: Trace, value: Any) -> Any:
+    number = expr_of(as_scalar(trace, value))
+    return to_int(trace, scalar(operation(name, number), number.dtype is INDEX))
+
+
+def _log(trace: Trace, value: Any, base: Any = None) -> Any:
+    natural = partial(_math, FORMULAS[np.log], trace)
+    return (
+        natural(value) if base is None else binary(trace, ast.Div(), natural(value), natural(base))
+    )
+
+
+_MATH = """sqrt exp exp2 expm1 log2 log10 log1p pow hypot cbrt fmod fabs copysign isnan isinf isfinite
+    sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"""
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **{python: partial(operate, python, function) for python, function in OPERATORS.values()},
+    **{getattr(math, name): partial(_math, FORMULAS[getattr(np, name)]) for name in _MATH.split()},
+    **{getattr(math, name): partial(_rounding, name) for name in ("floor", "ceil", "trunc")},
+    math.erf: partial(_math, partial(apply, "erf")),
+    math.log: _log,
+    math.prod: lambda trace, values: reduce(
+        partial(binary, trace, ast.Mult()), items(trace, values), 1
+    ),
+    abs: partial(operate, abs, np.absolute),
+    pow: partial(operate, *OPERATORS[ast.Pow]),
+    divmod: lambda trace, a, b: tuple(
+        binary(trace, op, a, b) for op in (ast.FloorDiv(), ast.Mod())
+    ),
+    round: partial(_rounding, "rint"),
+    int: lambda trace, value: to_int(trace, as_scalar(trace, value)),
+    operator.index: lambda trace, value: scalar(index_of(trace, value), True),
+    float: _float,
+    bool: lambda trace, value: scalar(truth(trace, value), True),
+    min: partial(_extreme, "min"),
+    max: partial(_extreme, "max"),
+    sum: _sum,
+    all: _all,
+    any: partial(_all, wanted=False),
+    isinstance: _isinstance,
+    type: _type,
+    len: iterables.length,
+    range: iterables.range_,
+    enumerate: iterables.enumerate_,
+    zip: iterables.zip_,
+    reversed: iterables.reversed_,
+    map: lambda trace, f, *each: [
+        trace.call(f, *args) for args in zip(*(items(trace, e) for e in each))
+    ],
+    tuple: lambda trace, iterable: tuple(items(trace, iterable)),
+    list: lambda trace, iterable: trace.made(items(trace, iterable)),
+    slice: lambda trace, *args: slice(*args),
+    dict: lambda trace, *args, **kwargs: trace.made(dict(*args, **kwargs)),
+}

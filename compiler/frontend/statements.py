@@ -1,0 +1,202 @@
+"""Running statements. Each gives the states in which control can leave it."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend import control
+from autotune.compiler.frontend.expressions import bind, closure, evaluate, test
+from autotune.compiler.frontend.frame import Construct, Frame, State
+from autotune.compiler.frontend.library import operators
+from autotune.compiler.frontend.library.indexing import get_item, set_item
+from autotune.compiler.frontend.library.iterables import counted, items
+from autotune.compiler.frontend.merging import MAX_WAYS, join
+from autotune.compiler.frontend.syntax import liveness
+from autotune.compiler.frontend.values import Array, Counted
+from autotune.compiler.graph.nodes import Fail
+from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Var
+from autotune.compiler.ir.stmt import FOREVER
+from autotune.errors import UnsupportedError
+
+_LIBRARIES = ("numpy", "math", "autotune")
+
+
+def run_block(frame: Frame, stmts: Sequence[ast.stmt]) -> list[State]:
+    states = [frame.suspend()]
+    for stmt in stmts:
+        states = _then(frame, states, lambda: run(frame, stmt))
+    return states
+
+
+def _then(frame: Frame, states: list[State], step: Callable[[], list[State]]) -> list[State]:
+    """Take `step` from each of the states that has not jumped."""
+    going = [state for state in states if state.jump is None]
+    if len(going) > MAX_WAYS:
+        raise UnsupportedError("too many branches in a row leave variables naming different arrays")
+    result = [state for state in states if state.jump]
+    for state in going:
+        frame.resume(state.cursor, state.variables)
+        result += step()
+    return result
+
+
+def run(frame: Frame, stmt: ast.stmt) -> list[State]:
+    trace = frame.trace
+    frame.note_line(stmt)
+    match stmt:
+        case ast.Assign(targets, value):
+            result = evaluate(frame, value)
+            for target in targets:
+                bind(frame, target, result)
+        case ast.AnnAssign(target, _, value):
+            if value:
+                bind(frame, target, evaluate(frame, value))
+        case ast.AugAssign(ast.Name(name), op, value):
+            frame.assign(
+                name, operators.in_place(trace, op, frame.read(name), evaluate(frame, value))
+            )
+        case ast.AugAssign(ast.Subscript(owner, key), op, value):
+            place = evaluate(frame, owner), evaluate(frame, key)
+            old = get_item(trace, *place)
+            set_item(trace, *place, operators.in_place(trace, op, old, evaluate(frame, value)))
+        case ast.Expr(value):
+            evaluate(frame, value)
+        case ast.Return(value):
+            result = evaluate(frame, value)
+            return [State(trace.cursor, {"return": result}, "return")]
+        case ast.Break() | ast.Continue():
+            return [frame.suspend(type(stmt).__name__.lower())]
+        case ast.If(condition, then, otherwise):
+            return _if(frame, stmt, test(frame, condition), then, otherwise)
+        case ast.For():
+            return _for(frame, stmt)
+        case ast.While():
+            return _while(frame, stmt)
+        case ast.Raise(ast.expr() as error):
+            return _raise(frame, evaluate(frame, error))
+        case ast.Assert(condition, message):
+            return _assert(frame, test(frame, condition), message)
+        case ast.FunctionDef(name, decorator_list=[]):
+            frame.assign(name, closure(frame, stmt))
+        case ast.With([ast.withitem(ast.Call(function), None)], body) if (
+            evaluate(frame, function) is np.errstate
+        ):
+            return run_block(frame, body)
+        case ast.Import(aliases) if all(alias.name in _LIBRARIES for alias in aliases):
+            for alias in aliases:
+                frame.assign(alias.asname or alias.name, importlib.import_module(alias.name))
+        case ast.Pass():
+            pass
+        case _:
+            raise UnsupportedError(f"`{ast.unparse(stmt).splitlines()[0]}` cannot be compiled")
+    return [frame.suspend()]
+
+
+def _raise(frame: Frame, error: Any) -> list[State]:
+    error = error() if isinstance(error, type) else error
+    if not frame.trace.cursor.control:
+        raise error
+    frame.trace.emit(Fail(frame.trace.fault(type(error), str(error))))
+    return []
+
+
+def _assert(frame: Frame, holds: Expr, message: ast.expr | None) -> list[State]:
+    def fail() -> list[State]:
+        return _raise(frame, AssertionError(evaluate(frame, message) or "assertion failed"))
+
+    if holds in (TRUE, FALSE):
+        return [frame.suspend()] if holds is TRUE else fail()
+    construct = Construct(frame.trace)
+    return control.branch(frame, construct, set(), holds, lambda: [frame.suspend()], fail)
+
+
+def _if(
+    frame: Frame, node: ast.If, condition: Expr, then: list[ast.stmt], otherwise: list[ast.stmt]
+) -> list[State]:
+    if condition in (TRUE, FALSE):
+        return run_block(frame, then if condition is TRUE else otherwise)
+    arms = (lambda: run_block(frame, then)), (lambda: run_block(frame, otherwise))
+    live = liveness(frame.node)[node]
+    return control.with_homes(
+        frame, node, lambda construct: control.branch(frame, construct, live, condition, *arms)
+    )
+
+
+def _for(frame: Frame, node: ast.For) -> list[State]:
+    trace, iterable = frame.trace, evaluate(frame, node.iter)
+    if not isinstance(iterable, range | Array | Counted) or node in trace.decisions.unrolled:
+        return _unrolled(frame, node, items(trace, iterable))
+    sequence = counted(trace, iterable)
+    if trace.cursor.facts.bounds(sequence.stop - sequence.start).hi <= 0:
+        return run_block(frame, node.orelse)
+
+    def iteration(var: Var) -> list[State]:
+        frame.note_line(node)
+        bind(frame, node.target, sequence.item(var))
+        return run_block(frame, node.body)
+
+    return _loop(frame, node, (sequence.start, sequence.stop), iteration)
+
+
+def _while(frame: Frame, node: ast.While) -> list[State]:
+    def iteration(_: Var) -> list[State]:
+        frame.note_line(node)
+        if (holds := test(frame, node.test)) in (TRUE, FALSE):
+            return run_block(frame, node.body) if holds is TRUE else [frame.suspend("end")]
+        arms = (lambda: run_block(frame, node.body)), (lambda: [frame.suspend("end")])
+        return control.branch(
+            frame, Construct(frame.trace), liveness(frame.node)[node], holds, *arms
+        )
+
+    return _loop(frame, node, (ZERO, FOREVER), iteration)
+
+
+def _loop(
+    frame: Frame,
+    node: ast.For | ast.While,
+    bounds: tuple[Expr, Expr],
+    iteration: Callable[[Var], list[State]],
+) -> list[State]:
+    def trace_it(construct: Construct) -> list[State]:
+        return control.loop(
+            frame, construct, node, bounds, iteration, lambda: run_block(frame, node.orelse)
+        )
+
+    return control.with_homes(frame, node, trace_it)
+
+
+def _unrolled(frame: Frame, node: ast.For, values: list[Any]) -> list[State]:
+    """A loop over a tuple or a list, whose items need have nothing in common."""
+
+    def rejoining(jump: str, step: Callable[[], list[State]]) -> list[State]:
+        """Take a step, after which the ways that ended in `jump` go on with the rest."""
+        construct = Construct(frame.trace)
+        states = [state._replace(jump=None) if state.jump == jump else state for state in step()]
+        going = [state for state in states if state.jump is None]
+        if not can_jump or len(going) < 2:
+            return states
+        jumped = [state for state in states if state.jump]
+        return jumped + join(construct, going, liveness(frame.node)[node], not jumped)
+
+    def iteration(value: Any) -> list[State]:
+        bind(frame, node.target, value)
+        return run_block(frame, node.body)
+
+    def whole() -> list[State]:
+        states = [frame.suspend()]
+        for value in values:
+            states = _then(frame, states, lambda: rejoining("continue", lambda: iteration(value)))
+        return _then(frame, states, lambda: run_block(frame, node.orelse))
+
+    # Ways can rejoin only through homes, which would make every static number a run-time one.
+    can_jump = any(isinstance(inner, ast.Break | ast.Continue) for inner in ast.walk(node))
+    return (
+        control.with_homes(frame, node, lambda _: rejoining("break", whole))
+        if can_jump
+        else whole()
+    )

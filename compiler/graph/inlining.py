@@ -1,0 +1,117 @@
+"""Removing the stages that no schedule would want: dead ones, and those that cost nothing inline."""
+
+from dataclasses import replace
+
+from autotune.compiler.graph.nodes import Branch, Node, Region, locals_of, writes
+from autotune.compiler.ir.expr import Expr, Load, Op, Var
+from autotune.compiler.ir.facts import Facts
+from autotune.compiler.ir.operations import OPERATIONS
+from autotune.compiler.ir.rewrite import loads, nodes, redirection, substitution
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import INDEX, Buffer
+
+# Rewrites recurse over expressions, so a longer chain of operations is cut into stages.
+MAX_DEPTH = 60
+
+
+def inline_stages(region: Region, outer: frozenset[Buffer], keep: frozenset[Buffer]) -> Region:
+    """Readers first, so that a value that is used twice is seen to end up in one expression."""
+    own = set(locals_of(region, outer))
+    first_write: dict[Buffer, int] = {}
+    for at, node in reversed(list(enumerate(region))):
+        first_write.update(dict.fromkeys(node.writes, at))
+    later: Region = []  # the nodes after the current one, already rewritten
+    for at, node in reversed(list(enumerate(region))):
+        if isinstance(node, Stage) and node.buffer in own:
+            readers = [n for n, other in enumerate(later) if node.buffer in other.reads]
+            is_changed = any(node.buffer in other.writes for other in later)
+            if not node.points or not (readers or is_changed):
+                continue
+            is_only = node.defines and not is_changed and first_write[node.buffer] == at
+            if is_only and node.buffer not in keep and _absorb(node, later, readers):
+                continue
+        if not isinstance(node, Stage) or node.points:
+            later.insert(0, node)
+    return later
+
+
+def cost(expr: Expr) -> int:
+    """Roughly, vector instructions for one evaluation."""
+    data = [node for node in nodes(expr) if node.dtype is not INDEX and not node.is_pure]
+    return sum(OPERATIONS[node.name].cost if isinstance(node, Op) else 1 for node in data)
+
+
+def evaluations(producer: Stage, reader: Node) -> int:
+    """How many elements of `producer` would be computed if it were inlined into `reader`."""
+    if not isinstance(reader, Stage):
+        return producer.points * 2
+    found = loads(reader.body, reader.guard, *reader.target.indices)
+    return reader.points * sum(load.buffer is producer.buffer for load in found)
+
+
+def _absorb(stage: Stage, later: Region, readers: list[int]) -> bool:
+    """Move a stage into its readers, if that is safe and costs nothing."""
+    between = later[: readers[-1]]
+    if not stage.reads.isdisjoint(writes(between)):
+        return False
+    if stage.reducer:
+        return len(readers) == 1 and _take_over(stage, later, readers[0])
+    is_free = (
+        _is_free(stage.body) or sum(evaluations(stage, later[n]) for n in readers) <= stage.points
+    )
+    if not is_free:
+        return False
+    inline = redirection(stage.buffer, stage.at)
+    merged = {n: later[n].rewritten(inline) for n in readers}
+    for n, node in merged.items():
+        changed = stage.reads & node.writes
+        if isinstance(node, Stage):
+            if node.body.depth > MAX_DEPTH or (changed and not _is_in_place(node)):
+                return False
+        elif changed and not _only_decides(later[n], stage.buffer):
+            return False
+    for n, node in merged.items():
+        later[n] = node
+    return True
+
+
+def _is_free(body: Expr) -> bool:
+    """A constant, or an element at most converted."""
+    while isinstance(body, Op) and body.name == "cast":
+        body = body.args[0]
+    return isinstance(body, Load) or (body.is_pure and len(nodes(body)) < 16)
+
+
+def _only_decides(node: Node, buffer: Buffer) -> bool:
+    """Whether only a branch's condition reads `buffer`, and so before anything in it is written."""
+    arms = node.then + node.otherwise if isinstance(node, Branch) else None
+    return arms is not None and all(buffer not in inner.reads for inner in arms)
+
+
+def _take_over(reduction: Stage, later: Region, at: int) -> bool:
+    """Let a reduction write straight to the buffer into which it is only copied."""
+    copy = later[at]
+    if not isinstance(copy, Stage) or not copy.defines or copy.reducer:
+        return False
+    is_plain = copy.body is Load(reduction.buffer, copy.vars) and copy.shape == reduction.shape
+    if not is_plain or copy.buffer in reduction.reads:
+        return False
+    later[at] = replace(reduction, target=Load(copy.buffer, reduction.vars))
+    return True
+
+
+def _is_in_place(stage: Stage) -> bool:
+    """Whether no point reads an element that another writes."""
+    found = loads(stage.body, stage.guard, *stage.target.indices)
+    own = [load for load in found if load.buffer is stage.buffer]
+    if own and stage.reducer:
+        return False
+    twins = {var: Var(var.name) for var in stage.vars}
+    facts = Facts.over([*stage.extents, *zip(twins.values(), stage.shape)])
+    elsewhere = [substitution(twins)(index) for index in stage.target.indices]
+
+    def misses(load: Load) -> bool:
+        gaps = [facts.bounds(a - b) for a, b in zip(load.indices, elsewhere)]
+        return any(lo > 0 or hi < 0 for lo, hi in gaps)
+
+    return not stage.axes or all(load is stage.target or misses(load) for load in own)

@@ -1,0 +1,65 @@
+"""A region of the graph as plain loops."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, locals_of
+from autotune.compiler.ir.expr import Var
+from autotune.compiler.ir.rewrite import map_children, reads, substitute, walk, writes
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.stmt import Allocate, For, Program, Raise, Stmt, Store, block, when
+from autotune.compiler.ir.types import Buffer
+from autotune.compiler.schedule.navigate import Names, wrap
+
+
+def to_loops(region: Region, outer: frozenset[Buffer]) -> Stmt:
+    own = locals_of(region, outer)
+    return allocating(own, [to_stmt(node, outer.union(own)) for node in region])
+
+
+def allocating(buffers: Sequence[Buffer], stmts: Sequence[Stmt]) -> Stmt:
+    """The statements, with those of the buffers that they use allocated around them."""
+    used = reads(block(stmts)) | writes(block(stmts))
+    return wrap([buffer for buffer in buffers if buffer in used], stmts)
+
+
+def to_stmt(node: Node, outer: frozenset[Buffer]) -> Stmt:
+    match node:
+        case Stage():
+            return node.loops()
+        case Loop(body=body):
+            return replace(node.header, body=to_loops(body, outer))
+        case Branch(condition, then, otherwise):
+            return when(condition, to_loops(then, outer), to_loops(otherwise, outer))
+        case _:
+            return Raise(node.fault)
+
+
+def to_program(region: Region, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> Program:
+    """A program in which every buffer, loop and store has a name of its own."""
+    body = to_loops(region, frozenset([*inputs, *outputs]))
+    names, stage_names = Names(), Names()
+    # Of several versions of a variable, the last keeps its name.
+    local = [stmt.buffer for stmt in walk(body) if isinstance(stmt, Allocate)]
+    for buffer in (*inputs, *outputs, *reversed(local)):
+        buffer.name = names.fresh(buffer.name)
+
+    def rename(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Store):
+            return replace(stmt, stage=stage_names.fresh(stmt.target.buffer.name))
+        if isinstance(stmt, For):
+            var = Var(names.fresh(stmt.var.name))
+            stmt = replace(stmt, var=var, body=substitute(stmt.body, {stmt.var: var}))
+        return map_children(stmt, rename)
+
+    return Program(tuple(inputs), tuple(outputs), rename(body), is_staged(region))
+
+
+def is_staged(region: Region) -> bool:
+    """Whether the region is stages alone, each written once and before anything else reads it."""
+    touched: set[Buffer] = set()
+    for node in region:
+        if not isinstance(node, Stage) or node.accumulates or node.buffer in touched:
+            return False
+        touched |= node.reads | node.writes
+    return True
