@@ -1,0 +1,1 @@
+"""Lowered loop IR to LLVM IR, and that to object code."""

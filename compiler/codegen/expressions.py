@@ -1,0 +1,184 @@
+"""Expressions as LLVM values. Whatever does not vary across lanes is computed once, as a scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from autotune.compiler.codegen.arithmetic import cast, convert, operate, select
+from autotune.compiler.codegen.builder import Function
+from autotune.compiler.codegen.indices import Index, combine, index_of, materialize, nonneg
+from autotune.compiler.codegen.memory import Mask, Memory
+from autotune.compiler.codegen.values import (
+    NO,
+    YES,
+    Value,
+    any_lane,
+    constant,
+    constants,
+    llvm_type,
+    shuffle,
+    spread,
+)
+from autotune.compiler.ir import build
+from autotune.compiler.ir.expr import (
+    Affine,
+    Checked,
+    Const,
+    Expr,
+    Fault,
+    IfExpr,
+    Invoke,
+    Load,
+    Op,
+    Subscript,
+    Var,
+)
+from autotune.compiler.ir.intrinsic import Instruction
+from autotune.compiler.ir.operations import evaluate
+from autotune.compiler.ir.types import BOOL, INDEX, Buffer, dtype_of
+
+# Unrolling asks for the same address once for each copy.
+_address = lru_cache(maxsize=256)(build.address)
+
+
+class Expressions:
+    """Emits the expressions of one statement, under one mask."""
+
+    def __init__(
+        self,
+        fn: Function,
+        indices: Mapping[Var, Index],
+        memory: Mapping[Buffer, Memory],
+        mask: Mask,
+    ) -> None:
+        self.fn, self.indices, self.memory, self.mask = fn, indices, memory, mask
+        self._values: dict[Expr, Value] = {}
+
+    def index(self, expr: Expr) -> Index:
+        match expr:
+            case Var():
+                return self.indices[expr]
+            case Affine(terms, offset):
+                return combine([(self.index(atom), factor) for atom, factor in terms], offset)
+            case _:
+                return index_of(self.value(expr))
+
+    def address(self, load: Load) -> Index:
+        return self.index(_address(load))
+
+    def value(self, expr: Expr) -> Value:
+        if expr not in self._values:
+            self._values[expr] = self._emit(expr)
+        return self._values[expr]
+
+    def _emit(self, expr: Expr) -> Value:
+        match expr:
+            case Load(buffer):
+                return self.memory[buffer].load(self.address(expr), self.mask)
+            case Op("nonneg", (index,)):
+                return nonneg(self.fn, self.index(index))
+            case Op(name, args, dtype):
+                values = [self.value(arg) for arg in args]
+                known = [value.known for value in values if value.known]
+                if args[-1].dtype is INDEX and len(known) == len(values) and not dtype.is_float:
+                    return constants(evaluate(name, known, dtype).tolist(), dtype)
+                if name == "cast":
+                    return cast(self.fn, values[0], dtype)
+                if name == "bitcast":
+                    return convert(self.fn, name, values[0], dtype)
+                return operate(self.fn, name, *values)
+            case Const(number, dtype):
+                return constant(number, dtype)
+            case IfExpr(condition, then, otherwise):
+                holds = self.value(condition)
+                chosen = self._under(holds, then)
+                other = self._under(operate(self.fn, "not", holds), otherwise)
+                if chosen and other:
+                    return select(self.fn, holds, chosen, other)
+                return chosen or other or constant(0, expr.dtype)
+            case Checked(condition, value, fault):
+                self._require(self.value(condition), fault)
+                return self.value(value)
+            case Subscript(index, extent, fault):
+                return self._subscript(self.value(index), extent, fault)
+            case Invoke():
+                return self._instruction(expr)
+            case _:
+                return materialize(self.fn, self.index(expr))
+
+    def _under(self, condition: Value, expr: Expr) -> Value | None:
+        """The value in the lanes where `condition` holds; None if it holds in none."""
+        if expr.is_pure:
+            return self.value(expr)
+        mask = self.mask.narrowed(self.fn, condition)
+        if NO in (mask.whole, mask.lanes):
+            return None
+        inner = Expressions(self.fn, self.indices, self.memory, mask)
+        inner._values = dict(self._values)
+        return inner.value(expr)
+
+    def _require(self, condition: Value, fault: Fault) -> None:
+        fn = self.fn
+        failing = self.mask.narrowed(fn, operate(fn, "not", condition))
+        failed = operate(fn, "and", failing.whole, any_lane(fn, failing.lanes))
+        if failed != NO:
+            fn.fail_unless(operate(fn, "not", failed).text, fault)
+
+    def _subscript(self, index: Value, extent: int, fault: Fault) -> Value:
+        fn, length = self.fn, constant(extent, INDEX)
+        is_negative = operate(fn, "lt", index, constant(0, INDEX))
+        wrapped = select(fn, is_negative, operate(fn, "add", index, length), index)
+        unsigned = dtype_of("uint64")
+        self._require(
+            operate(fn, "lt", cast(fn, wrapped, unsigned), cast(fn, length, unsigned)), fault
+        )
+        return wrapped
+
+    def _instruction(self, call: Invoke) -> Value:
+        instruction = call.intrinsic.expansions[0].form
+        assert isinstance(instruction, Instruction)
+        lanes = instruction.lanes
+        operands = [
+            self._interleaved(part, lanes) for part in call.intrinsic.by_parameter(call.args)
+        ]
+        kind, callee = llvm_type(call.dtype, lanes), f"@{instruction.name}"
+        text = self.fn.call(kind, callee, *(operand.typed for operand in operands), pure=True)
+        return Value(text, call.dtype, lanes)
+
+    def _interleaved(self, elements: tuple[Expr, ...], lanes: int) -> Value:
+        """One vector with all the elements for the first lane, then for the second, and so on."""
+        fn, count = self.fn, len(elements)
+        if count > 1 and (adjacent := self._adjacent(elements, lanes)):
+            return adjacent
+        result: Value | None = None
+        for at, element in enumerate(elements):
+            part = spread(fn, self.value(element), lanes)
+            if count == 1:
+                return part
+            wide = shuffle(fn, [n // count for n in range(lanes * count)], part)
+            is_mine = constants([n % count == at for n in range(lanes * count)], BOOL)
+            result = select(fn, is_mine, wide, result) if result else wide
+        assert result is not None
+        return result
+
+    def _adjacent(self, elements: tuple[Expr, ...], lanes: int) -> Value | None:
+        """The same by one load, if the elements are neighbours in memory."""
+        first, count, active = elements[0], len(elements), self.mask.lanes
+        if not isinstance(first, Load) or active.known is None:
+            return None
+        for step, element in enumerate(elements):
+            is_alike = isinstance(element, Load) and element.buffer is first.buffer
+            if not is_alike or _address(element) is not _address(first) + step:
+                return None
+        index, memory = self.address(first), self.memory[first.buffer]
+        if index.is_uniform:
+            once = memory.load(
+                index._replace(pattern=tuple(range(count))), Mask(YES, self.mask.whole)
+            )
+            return shuffle(self.fn, [*range(count)] * lanes, once)
+        if not index.is_regular:
+            return None
+        pattern = tuple(start + step for start in index.pattern for step in range(count))
+        mask = constants([lane for lane in active.known for _ in range(count)], BOOL)
+        return memory.load(index._replace(pattern=pattern), Mask(mask, self.mask.whole))
