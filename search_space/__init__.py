@@ -1,0 +1,1 @@
+"""Knobs, and the templates that turn a config into a schedule."""

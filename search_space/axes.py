@@ -1,0 +1,100 @@
+"""A stage's axes as memory sees them, and what it costs to vectorize each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+
+from autotune.compiler.graph.inlining import cost
+from autotune.compiler.ir.build import address
+from autotune.compiler.ir.expr import Expr, Load, Var, affine_parts
+from autotune.compiler.ir.rewrite import loads, nodes
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import INDEX
+from autotune.compiler.schedule.schedule import Schedule
+
+Step = int | None  # how far an address moves along an axis; None if it is irregular
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One axis of a stage, or several neighbours that every access walks as one."""
+
+    vars: tuple[Var, ...]
+    extent: int
+    is_reduced: bool
+    steps: tuple[Step, ...]  # of the target, then of each load
+
+
+def step_of(load: Load, var: Var) -> Step:
+    terms = affine_parts(address(load))[0]
+    is_regular = all(atom is var or var not in atom.vars for atom, _ in terms)
+    return dict(terms).get(var, 0) if is_regular else None
+
+
+def axes_of(stage: Stage, merge_spatial: bool) -> list[Axis]:
+    accesses = [stage.target, *loads(stage.body, stage.guard)]
+    computed_with = _used_as_values(stage.body) | _used_as_values(stage.guard)
+    axes: list[Axis] = []
+    for position, (var, extent) in enumerate(stage.extents):
+        steps = tuple(step_of(load, var) for load in accesses)
+        axis = Axis((var,), extent, position >= len(stage.axes), steps)
+        outer = axes[-1] if axes else None
+        if outer and outer.is_reduced == axis.is_reduced and (merge_spatial or axis.is_reduced):
+            continues = all(b is not None and a == b * extent for a, b in zip(outer.steps, steps))
+            if (
+                continues
+                and computed_with.isdisjoint([*outer.vars, var])
+                and min(extent, outer.extent) > 1
+            ):
+                axis = Axis((*axes.pop().vars, var), outer.extent * extent, axis.is_reduced, steps)
+        axes.append(axis)
+    return axes
+
+
+def _used_as_values(expr: Expr) -> set[Var]:
+    """The variables that are used other than to index."""
+    users = [node for node in nodes(expr) if not node.is_pure and not isinstance(node, Load)]
+    parts = [expr, *(operand for node in users for operand in node.operands)]
+    return {var for part in parts if part.is_pure for var in part.vars}
+
+
+def loops_of(s: Schedule, name: str, axes: Sequence[Axis]) -> dict[Axis, str]:
+    """One loop for each axis of a stage that is not yet scheduled."""
+    around = s.loops(name)
+    own = iter(around[len(around) - sum(len(axis.vars) for axis in axes) :])
+    parts = {axis: [next(own) for _ in axis.vars] for axis in axes}
+    return {axis: s.fuse(*loops) if len(loops) > 1 else loops[0] for axis, loops in parts.items()}
+
+
+def widest_bits(exprs: Iterable[Expr]) -> int:
+    data = (node for node in nodes(*exprs) if node.dtype is not INDEX and not node.is_pure)
+    return max((node.dtype.bits for node in data), default=8)
+
+
+def lanes_for(extent: int, lanes: int) -> int:
+    """No more lanes than it takes to cover the extent."""
+    return min(lanes, 1 << (extent - 1).bit_length())
+
+
+def count(extent: int, size: int) -> int:
+    """How many pieces of `size` cover `extent`."""
+    return -(-extent // size)
+
+
+def access_cost(step: Step, lanes: int, is_store: bool = False) -> float:
+    """What a vector access costs beyond a contiguous one, in instructions."""
+    if step in (0, 1):
+        return 0
+    is_shuffled = step is not None and abs(step) <= 4 and not is_store
+    return 2 * abs(step or 0) if is_shuffled else 2 * lanes
+
+
+def vector_cost(stage: Stage, axis: Axis, lanes: int) -> float:
+    """Instructions for each point of the stage, with its lanes along `axis`."""
+    lanes, terms = lanes_for(axis.extent, lanes), prod(extent for _, extent in stage.over)
+    each = 1 + cost(stage.body) + sum(access_cost(step, lanes) for step in axis.steps[1:])
+    each += access_cost(axis.steps[0], lanes, is_store=True) / terms
+    across_lanes = 2 * lanes.bit_length() / terms if axis.is_reduced else 0
+    return each * count(axis.extent, lanes) / axis.extent + across_lanes

@@ -1,0 +1,41 @@
+"""What every template starts from: a schedule, the target, and the knobs that all have."""
+
+from __future__ import annotations
+
+from autotune.compiler.ir.rewrite import stores
+from autotune.compiler.ir.size import work
+from autotune.compiler.ir.stmt import Program
+from autotune.compiler.schedule.schedule import Schedule
+from autotune.compiler.target import Target
+from autotune.search_space.axes import widest_bits
+from autotune.search_space.knobs import Knobs
+
+# Vector instructions from which a second thread saves more than it costs: about two microseconds.
+WORTH_THREADS = 16_000
+
+
+class Context:
+    def __init__(self, program: Program, target: Target, knobs: Knobs) -> None:
+        self.schedule, self.target, self.knobs = Schedule(program), target, knobs
+        bits = widest_bits(
+            expr for store in stores(program.body) for expr in (store.target, store.value)
+        )
+        widths = [width for width in (target.vector_bits // 2, target.vector_bits) if width >= 128]
+        self.least_lanes, self.most_lanes = widths[0] // bits, widths[-1] // bits
+        self.lanes = knobs.choice("vector_bits", widths, target.vector_bits) // bits
+        is_large = work(program.body) // self.most_lanes >= WORTH_THREADS
+        self.is_parallel = target.threads > 1 and knobs.flag("parallel", is_large)
+        self.schedule.lower_with(hoist=knobs.flag("hoist"), partition=knobs.flag("partition"))
+
+    @property
+    def threads(self) -> int:
+        return self.target.threads if self.is_parallel else 1
+
+    def share_out(self, loops: list[str]) -> str | None:
+        """Make one loop of the given outer ones, and run it on threads."""
+        if not loops:
+            return None
+        fused = self.schedule.fuse(*loops) if len(loops) > 1 else loops[0]
+        if self.is_parallel:
+            self.schedule.parallel(fused)
+        return fused

@@ -1,0 +1,126 @@
+"""Placing a group's intermediate stages: inline, inside a reader's loop, or on their own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from autotune.compiler.graph.inlining import cost, evaluations
+from autotune.compiler.ir.expr import Op
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.schedule.schedule import Schedule
+from autotune.errors import ScheduleError
+from autotune.search_space.axes import Axis, count, loops_of
+from autotune.search_space.blocks import Levels, default_blocks, in_blocks
+from autotune.search_space.context import Context
+from autotune.search_space.registers import Tile, apply_tile, choose_tile
+
+# From the innermost out.
+LEVELS = ("tile", "row", "block")
+# A placement may compute each element this many times over; past that, it moves outward.
+_MOST_REPEATS = 3.5
+# Instructions that inlining may add for each element, beyond which it is not even offered.
+_MOST_RECOMPUTED = 200
+
+
+@dataclass(frozen=True)
+class Producer:
+    name: str
+    stage: Stage
+    label: str
+    place: str
+    tile: Tile
+
+
+def labels(stages: dict[str, Stage]) -> dict[str, str]:
+    """A prefix for each stage's knobs. It tells what the stage does, and owes nothing to the user's
+    names, which are no part of a workload."""
+    seen, result = Counter[str](), {}
+    for name, stage in stages.items():
+        word = {"add": "sum", "mul": "prod"}.get(stage.reducer or "", stage.reducer)
+        word = word or (stage.body.name if isinstance(stage.body, Op) else "copy")
+        seen[word] += 1
+        result[name] = f"{word}{seen[word] if seen[word] > 1 else ''}."
+    return result
+
+
+def choose_places(
+    context: Context, stages: dict[str, Stage], names: Sequence[str], levels: Sequence[str]
+) -> list[Producer]:
+    """Ask where each of the named stages goes, and inline those that go nowhere."""
+    producers, prefixes = [], labels({name: stages[name] for name in names})
+    for name in reversed(names):
+        stage, label = stages[name], prefixes[name]
+        readers = [other for other in stages.values() if stage.buffer in other.reads]
+        repeats = sum(evaluations(stage, reader) for reader in readers) / stage.points
+        # Its own load comes in place of the one from its buffer.
+        extra = (cost(stage.body) - 1) * (repeats - 1)
+        is_shallow = all(stage.body.depth + reader.body.depth < 40 for reader in readers)
+        can_inline = not stage.reducer and extra <= _MOST_RECOMPUTED and is_shallow
+        is_rowwise = all(_reads_once(reader, stage) for reader in readers)
+        default = "tile" if repeats <= 1 else "row" if is_rowwise else "block"
+        default = "inline" if can_inline and extra <= 4 else default
+        default = default if "tile" in levels else "block"
+        place = context.knobs.choice(
+            f"{label}place", ["inline"] * can_inline + [*levels, "root"], default
+        )
+        tile = choose_tile(context, stage, label, merge=False)
+        if place == "inline":
+            context.schedule.inline(name)
+        else:
+            producers.append(Producer(name, stage, label, place, tile))
+    return producers
+
+
+def _reads_once(reader: Stage, stage: Stage) -> bool:
+    """Whether the reader has no window on the stage, whose rows would overlap."""
+    is_window = reader.over and reader.points > stage.points
+    return evaluations(stage, reader) <= reader.points and not is_window
+
+
+def place(context: Context, producers: Sequence[Producer], nests: list[Levels]) -> None:
+    """Put each producer at its level in the nest that holds its readers, or as near as is legal
+    and not wasteful, and schedule its own loops."""
+    s = context.schedule
+    for producer in producers:
+        name, tile = producer.name, producer.tile
+        wanted = LEVELS[LEVELS.index(producer.place) :] if producer.place in LEVELS else ()
+        spots = ((level, nest[level]) for level in wanted for nest in nests if level in nest)
+        level = next((level for level, loop in spots if _try_at(s, producer, loop)), "root")
+        context.knobs.settle(f"{producer.label}place", level)
+        loops = loops_of(s, name, tile.axes)
+        if level == "root":
+            nests.append(in_blocks(context, name, tile, loops, default_blocks(context, tile, [])))
+        else:
+            apply_tile(s, name, _fitted(s, tile, loops, level == "tile"), loops)
+
+
+def _try_at(s: Schedule, producer: Producer, at: str) -> bool:
+    before, stage = s.checkpoint(), producer.stage
+    try:
+        s.compute_at(producer.name, at)
+    except ScheduleError:
+        return False
+    extents = [s.extent(loop) for loop in s.loops(producer.name)]
+    first = len(extents) - len(stage.extents)
+    if (
+        prod(extents[:first]) * prod(map(min, extents[first:], stage.shape))
+        > _MOST_REPEATS * stage.buffer.size
+    ):
+        s.restore(before)
+        return False
+    return True
+
+
+def _fitted(s: Schedule, tile: Tile, loops: dict[Axis, str], is_whole: bool) -> Tile:
+    """The tile within the part of the stage that is computed. Inside a reader's tile, all of that
+    part is unrolled if it is small, so that it never leaves the registers."""
+    if tile.column is None:
+        return tile
+    rows = s.extent(loops[tile.row]) if tile.row else 1
+    vectors = count(min(s.extent(loops[tile.column]), tile.column.extent), tile.lanes)
+    if is_whole and not tile.column.is_reduced and rows * vectors * tile.unroll <= 256:
+        return replace(tile, rows=rows, vectors=vectors)
+    return replace(tile, rows=min(rows, tile.rows), vectors=min(vectors, tile.vectors))

@@ -1,0 +1,61 @@
+"""The built-in intrinsics, and finding the one that fits a reduction."""
+
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend import notation
+from autotune.compiler.frontend.intrinsics import IntrinsicFunction, intrinsic
+from autotune.compiler.ir.intrinsic import Intrinsic
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.schedule.tensorize import match_term
+from autotune.search_space.context import Context
+
+
+def _dot4(total: Any, a: Any, b: Any) -> Any:
+    return total + notation.sum(4, lambda k: np.int32(a[k]) * np.int32(b[k]))
+
+
+dot4 = intrinsic(total="int32", a="uint8[4]", b="int8[4]")(_dot4)
+dot4.instruction("llvm.x86.avx512.vpdpbusd.512", lanes=16, features="avx512vnni")
+dot4.instruction("llvm.x86.avx512.vpdpbusd.256", lanes=8, features="avx512vnni avx512vl")
+dot4.instruction("llvm.x86.avx512.vpdpbusd.256", lanes=8, features="avxvnni")
+
+signed_dot4 = intrinsic(total="int32", a="int8[4]", b="int8[4]")(_dot4)
+signed_dot4.instruction("llvm.aarch64.neon.sdot.v4i32.v16i8", lanes=4, features="dotprod")
+
+
+def _bit_counter(dtype: str) -> IntrinsicFunction:
+    bits = 8 * np.dtype(dtype).itemsize
+
+    @intrinsic(total=dtype, x=dtype)
+    def bit_count(total: Any, x: Any) -> Any:
+        return total + notation.sum(bits, lambda i: (x >> i) & 1)
+
+    @bit_count.expansion()
+    def _(total: Any, x: Any) -> Any:
+        return total + np.bitwise_count(x.astype(f"uint{bits}")).astype(dtype)
+
+    return bit_count
+
+
+bit_counters = {dtype: _bit_counter(dtype) for dtype in ("int32", "uint32", "int64", "uint64")}
+
+
+def fitting_intrinsic(context: Context, stage: Stage) -> Intrinsic | None:
+    """An intrinsic that the target has, for the stage's innermost reduced axis."""
+    dtype = stage.buffer.dtype.name
+    if stage.reducer != "add" or dtype not in bit_counters:
+        return None
+    var, extent = stage.over[-1]
+    for each in [bit_counters[dtype], *([dot4, signed_dot4] if dtype == "int32" else [])]:
+        found = each.intrinsic
+        assert found.pattern is not None
+        is_there = any(form.features <= context.target.features for form in found.expansions)
+        slides = any(param.shape for param in found.params)
+        is_long_enough = (
+            extent >= found.pattern.extent if slides else extent == found.pattern.extent
+        )
+        if is_there and is_long_enough and match_term(found, stage.body, var) is not None:
+            return found
+    return None

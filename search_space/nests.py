@@ -1,0 +1,216 @@
+"""The template for explicit loops that are no stages: recurrences, sparse rows, early exits.
+
+It tries each step, and keeps those that the dependence analysis allows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from autotune.compiler.graph.inlining import cost
+from autotune.compiler.ir.expr import TRUE
+from autotune.compiler.ir.rewrite import children, evaluated, loads, walk
+from autotune.compiler.ir.size import code_size, work
+from autotune.compiler.ir.stmt import Allocate, For, If, Kind, Stmt, Store
+from autotune.compiler.schedule.legality import conflicts, obstacle
+from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
+from autotune.compiler.schedule.schedule import Schedule
+from autotune.errors import ScheduleError
+from autotune.search_space.axes import access_cost, count, lanes_for, step_of
+from autotune.search_space.context import WORTH_THREADS, Context
+
+# What a loop whose extent comes from data is taken to run.
+_TYPICAL_TRIPS = 32
+# Lanes that wait for each other at data-dependent loops and branches waste about this much.
+_DIVERGENCE = 2
+# Parts into which a reduction is cut for threads. Fixed, so that its bits do not depend on them.
+_PARTS = 128
+
+
+@dataclass(frozen=True)
+class _Plan:
+    is_vector: bool
+    vectors: int
+    is_unrolled: bool
+
+
+def nests(context: Context) -> None:
+    s, knobs = context.schedule, context.knobs
+    loops = loops_in(walk(s.program.body))
+    candidates = {loop for loop in loops if _can_vectorize(s, loop)}
+    cheapest = _cheapest(s.program.body, candidates, context.most_lanes)[1]
+    plans = {}
+    for number, loop in enumerate(loops):
+        label, is_leaf = f"loop{number}.", not loops_in(walk(loop.body))
+        most = (
+            min(count(_trips(loop), context.least_lanes), 8)
+            if loop in candidates and is_leaf
+            else 1
+        )
+        is_short = 1 < (loop.extent or 0) <= 16 and _trips(loop) * code_size(loop.body) <= 128
+        plans[loop.var.name] = _Plan(
+            is_vector=loop in candidates and knobs.flag(f"{label}vector", loop in cheapest),
+            vectors=knobs.size(f"{label}vectors", most, 4 if loop.extent else 1),
+            is_unrolled=is_short and is_leaf and knobs.flag(f"{label}unroll", _trips(loop) <= 5),
+        )
+    # Outermost first: a vector loop leaves the loops inside it as they are.
+    for name, plan in plans.items():
+        with _if_legal(s):
+            if plan.is_vector:
+                _vectorize(context, name, plan.vectors)
+        with _if_legal(s):
+            if plan.is_unrolled:
+                s.unroll(name)
+    if context.is_parallel:
+        for loop in _outermost(s.program.body):
+            _parallelize(context, loop.var.name)
+
+
+@contextmanager
+def _if_legal(s: Schedule) -> Iterator[None]:
+    """Take all the steps inside, or none."""
+    before = s.checkpoint()
+    try:
+        yield
+    except ScheduleError:
+        s.restore(before)
+
+
+def _trips(loop: For) -> int:
+    return _TYPICAL_TRIPS if loop.extent is None else loop.extent
+
+
+def _outermost(stmt: Stmt) -> list[For]:
+    return (
+        [stmt]
+        if isinstance(stmt, For)
+        else [f for child in children(stmt) for f in _outermost(child)]
+    )
+
+
+def _can_vectorize(s: Schedule, loop: For) -> bool:
+    before = s.checkpoint()
+    with _if_legal(s):
+        s.vectorize(s.split(loop.var.name, 2)[1])
+    is_legal = s.checkpoint() != before
+    s.restore(before)
+    return is_legal and _trips(loop) > 1
+
+
+def _cheapest(stmt: Stmt, candidates: set[For], lanes: int) -> tuple[float, set[For]]:
+    """The instructions that a statement takes with the best choice of vector loops, and that choice."""
+    parts = [_cheapest(child, candidates, lanes) for child in children(stmt)]
+    each = _own_cost(stmt) + sum(part for part, _ in parts)
+    chosen = set[For]().union(*(loops for _, loops in parts))
+    if not isinstance(stmt, For):
+        return each, chosen
+    options = [(each * _trips(stmt), chosen)]
+    if stmt in candidates:
+        width = lanes_for(_trips(stmt), lanes)
+        options.append((_vector_cost(stmt, width) * count(_trips(stmt), width), {stmt}))
+    return min(options, key=lambda option: option[0])
+
+
+def _own_cost(stmt: Stmt) -> int:
+    return 1 + sum(map(cost, evaluated(stmt)))
+
+
+def _vector_cost(loop: For, lanes: int) -> float:
+    """For one vector's worth of iterations."""
+    private = {stmt.buffer for stmt in walk(loop) if isinstance(stmt, Allocate)}
+    diverging = {
+        inner.var
+        for inner in loops_in(walk(loop.body))
+        if not inner.start.is_pure or loop.var in inner.start.vars
+    }
+
+    def visit(stmt: Stmt) -> float:
+        own: float = _own_cost(stmt)
+        targets = [stmt.target] if isinstance(stmt, Store) else []
+        for load in loads(*evaluated(stmt), *targets):
+            is_scattered = load.vars & diverging or any(
+                index.buffers & private for index in load.indices
+            )
+            own += access_cost(
+                None if is_scattered else step_of(load, loop.var), lanes, load in targets
+            )
+        inside = sum(map(visit, children(stmt)))
+        if isinstance(stmt, For):
+            inside *= _trips(stmt)
+        decides = evaluated(stmt) if isinstance(stmt, For | If) else ()
+        diverges = any(loop.var in expr.vars or expr.buffers & private for expr in decides)
+        return own + inside * (_DIVERGENCE if diverges and isinstance(stmt, For) else 1)
+
+    return visit(loop.body)
+
+
+def _vectorize(context: Context, name: str, vectors: int) -> None:
+    s = context.schedule
+    around, loop = find_loop(s.program, name)
+    width = lanes_for(_trips(loop), context.lanes)
+    reductions = {found.earlier.store for found in conflicts(s.program, around, loop)}
+    steps, copies, lanes = s.split(name, min(vectors, count(_trips(loop), width)), width)
+    s.vectorize(lanes)
+    s.unroll(copies)
+    parent = loops_in(around)[-1] if loops_in(around) else None
+    for store in sorted(filter(None, reductions), key=lambda store: store.stage):
+        with _if_legal(s):
+            s.rfactor(store.stage, [copies, lanes], parent and parent.var.name)
+    if (
+        parent
+        and parent.body is loop
+        and not reductions
+        and parent.kind is Kind.SERIAL
+        and isinstance(store := loop.body, Store)
+    ):
+        # The loop around a sum moves inside, so that the sum stays in registers.
+        if store.reducer and parent.var not in store.target.vars and loop.extent:
+            with _if_legal(s):
+                s.reorder(steps, parent.var.name)
+                s.cache_write(store.stage, steps)
+
+
+def _parallelize(context: Context, name: str) -> None:
+    """Run the loop on threads; or failing that, the loops inside it."""
+    s = context.schedule
+    around, loop = find_loop(s.program, name)
+    if loop.kind is not Kind.SERIAL or work(loop, ranges_along(around)) < WORTH_THREADS // 8:
+        return
+    if loop.extent != 1 and not obstacle(s.program, around, loop, Kind.PARALLEL):
+        with _if_legal(s):
+            inner = loop.body
+            if isinstance(inner, For) and _trips(loop) < 8 * context.threads:
+                name = s.fuse(name, inner.var.name)
+            s.parallel(name)
+            return
+        s.parallel(loop.var.name)
+        return
+    found = conflicts(s.program, around, loop)
+    if (
+        loop.proceed is TRUE
+        and found
+        and found[0].is_reduction
+        and (loop.extent or 0) >= 2 * _PARTS
+    ):
+        with _if_legal(s):
+            parts, _ = s.split(name, count(_trips(loop), _PARTS))
+            outer = loops_in(around)
+            for stage in sorted({each.earlier.store.stage for each in found if each.earlier.store}):
+                s.rfactor(stage, parts, outer[-1].var.name if outer else None)
+            s.parallel(parts)
+            return
+    if (
+        isinstance(inner := loop.body, For)
+        and inner.kind is Kind.SERIAL
+        and (inner.extent or 0) >= context.threads
+    ):
+        # A recurrence down the columns: each thread takes a strip of them all the way.
+        with _if_legal(s):
+            strips, _ = s.split(inner.var.name, count(_trips(inner), context.threads))
+            s.reorder(strips, name)
+            s.parallel(strips)
+            return
+    for inner in _outermost(loop.body):
+        _parallelize(context, inner.var.name)
