@@ -1,0 +1,1 @@
+"""Trials and best configs in a database. Plain records in and out."""

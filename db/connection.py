@@ -1,0 +1,97 @@
+"""Transactions on a database that is known to be ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from json import JSONDecodeError
+from pathlib import Path
+
+import sqlalchemy as sql
+from sqlalchemy.exc import SQLAlchemyError
+
+from autotune.db import schema
+from autotune.db.location import Location, resolve
+from autotune.errors import DatabaseError
+
+# Writers queue for SQLite's one lock, each for a few milliseconds.
+_LOCK_TIMEOUT_SECONDS = 60
+
+
+class Connector:
+    """SQLite keeps its plain rollback journal. At the rate of trials a write-ahead log gains
+    nothing, and a file with one cannot be opened in a read-only folder."""
+
+    def __init__(self, location: Location | None) -> None:
+        place = resolve(location)
+        try:
+            url = (
+                sql.URL.create("sqlite", database=str(place))
+                if isinstance(place, Path)
+                else sql.make_url(place)
+            )
+            is_sqlite = url.get_backend_name() == "sqlite"
+            # With no isolation level, the driver leaves beginning a transaction to us.
+            options = (
+                {"timeout": _LOCK_TIMEOUT_SECONDS, "isolation_level": None} if is_sqlite else {}
+            )
+            self._engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
+        except (SQLAlchemyError, ImportError, ValueError) as error:
+            raise DatabaseError(f"cannot use the database URL: {error}") from None
+        if is_sqlite and url.database in (None, "", ":memory:"):
+            raise DatabaseError("an in-memory database would lose every result; give a file")
+        self.path = Path(url.database or "") if is_sqlite else None
+        self.name = str(self.path or url.render_as_string(hide_password=True))
+
+    @contextmanager
+    def reading(self) -> Iterator[sql.Connection | None]:
+        """None if there is no database yet. Creates nothing."""
+        if self.path and not self.path.exists():
+            yield None
+            return
+        with self._transaction("BEGIN") as connection:
+            yield connection if self._has_schema(connection) else None
+
+    @contextmanager
+    def writing(self) -> Iterator[sql.Connection]:
+        # Taking the write lock at once: a reader that turns writer is refused, not queued.
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            if not self._has_schema(connection):
+                schema.metadata.create_all(connection)
+                connection.execute(schema.version.insert().values(version=schema.VERSION))
+            yield connection
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sql.Connection]:
+        try:
+            if self.path:
+                self._check_file(self.path)
+            with self._engine.begin() as connection:
+                if self.path:
+                    connection.exec_driver_sql(begin)
+                yield connection
+        except (SQLAlchemyError, OSError, JSONDecodeError) as error:
+            cause = getattr(error, "orig", None) or error
+            raise DatabaseError(f"cannot use {self.name} as a database: {cause}") from None
+
+    def _check_file(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise OSError("it is a folder")
+        # SQLite takes a file of one byte for an empty database, and would overwrite it.
+        if path.exists() and path.stat().st_size == 1:
+            raise OSError("file is not a database")
+
+    def _has_schema(self, connection: sql.Connection) -> bool:
+        tables = sql.inspect(connection).get_table_names()
+        if schema.version.name not in tables:
+            if tables:
+                raise DatabaseError(f"{self.name} is another program's database, not autotune's")
+            return False
+        found = connection.scalar(sql.select(schema.version.c.version))
+        if found != schema.VERSION:
+            raise DatabaseError(
+                f"{self.name} has schema version {found}, and this autotune knows only version "
+                f"{schema.VERSION}; upgrade autotune"
+            )
+        return True
