@@ -1,0 +1,209 @@
+"""Compiling a workload under a config: one that is given, the stored best, or the default."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from autotune.compiler.codegen.machine import assembly
+from autotune.compiler.frontend.signature import Signature
+from autotune.compiler.graph.loops import to_program
+from autotune.compiler.graph.optimize import optimize
+from autotune.compiler.ir.printer import show_program
+from autotune.compiler.ir.stmt import Call, Program
+from autotune.compiler.runtime.build import Unit, link, translate
+from autotune.compiler.schedule.schedule import Schedule
+from autotune.compiler.target import Target
+from autotune.db.location import Location, named, resolve
+from autotune.errors import Error
+from autotune.search_space.knobs import Config
+from autotune.search_space.space import GroupSpace, Space
+from autotune.workload import TargetLike, Workload
+
+if TYPE_CHECKING:
+    from autotune.workload import DatabaseLike
+
+Origin = Literal["given", "tuned", "default"]
+STAGES = ("loops", "lowered", "llvm", "asm")
+
+
+class WorkloadSchedule(Schedule):
+    """All of a workload's loops, as its author wrote them, for scheduling by hand."""
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(_as_written(workload))
+        self.workload = workload
+
+
+def _as_written(workload: Workload) -> Program:
+    graph = optimize(workload.traced.graph, as_written=True)
+    return to_program(graph.body, graph.inputs, graph.outputs)
+
+
+class Compiled:
+    """Called with the same arguments as the kernel. It keeps none of the workload's arrays."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        driver: Program,
+        units: dict[Program, Unit],
+        target: Target,
+        config: Config,
+        origin: Origin,
+    ) -> None:
+        self.config, self.origin, self.target = config, origin, target
+        self._function, self._options, self._digest = (
+            workload.function,
+            workload.options,
+            workload.digest,
+        )
+        self._description, self._signature = str(workload), workload.traced.signature
+        self._driver, self._units = driver, units
+        self._entries: list[Callable[..., Any]] = []
+
+    def __repr__(self) -> str:
+        return f"<Compiled {self._description} for {self.target}, {self.origin}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for entry in self._entries:
+            if (result := entry(*args, **kwargs)) is not NotImplemented:
+                return result
+        # The same workload may be spelled another way, with keywords for instance.
+        workload = Workload(self._function, args, kwargs, self._options)
+        if workload.digest != self._digest:
+            raise ValueError(
+                f"this was compiled for {self._description}, not for {workload}; shapes, dtypes, "
+                "strides and static values must all agree"
+            )
+        self._entries = [self.entry(workload.traced.signature), *self._entries[:7]]
+        return run_entry(self._entries[0], args, kwargs)
+
+    def entry(self, signature: Signature | None = None) -> Callable[..., Any]:
+        """The native function, which returns `NotImplemented` for a call that it is not for."""
+        return link(self._driver, self._units, signature or self._signature, self.target)
+
+    def source(self, stage: str = "loops") -> str:
+        if stage not in STAGES:
+            raise ValueError(f"unknown stage {stage!r}; the stages are: {', '.join(STAGES)}")
+        units = list(self._units.values())
+        if stage in ("llvm", "asm"):
+            texts = dict.fromkeys(unit.emitted.llvm for unit in units)
+            return "\n".join(
+                text if stage == "llvm" else assembly(text, self.target) for text in texts
+            )
+        is_alone = isinstance(self._driver.body, Call)
+        names = {
+            program: "kernel" if is_alone else f"group{n}" for n, program in enumerate(self._units)
+        }
+        listings = [] if is_alone else [show_program(self._driver, notes=names)]
+        for name, unit in zip(names.values(), units):
+            listings.append(
+                unit.schedule.show(name) if stage == "loops" else show_program(unit.lowered, name)
+            )
+        return "\n\n".join(listings)
+
+
+def run_entry(entry: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call an entry point with the arguments that it was just made for."""
+    if (result := entry(*args, **kwargs)) is NotImplemented:
+        raise Error(
+            "a value that the kernel reads, such as a property, differs each time it is read"
+        )
+    return result
+
+
+def compile(
+    workload: Workload | Schedule,
+    *,
+    config: Mapping[str, Any] | None = None,
+    db: DatabaseLike = None,
+    target: TargetLike = None,
+) -> Compiled:
+    """Knobs that `config` leaves out take their defaults."""
+    compiled = prepare(workload, config, db, target)
+    if compiled.target.runs_here:
+        compiled._entries.append(compiled.entry())
+    return compiled
+
+
+def prepare(
+    workload: Workload | Schedule,
+    config: Mapping[str, Any] | None,
+    db: DatabaseLike,
+    target: TargetLike,
+) -> Compiled:
+    """All of compiling that comes before machine code."""
+    if isinstance(workload, WorkloadSchedule):
+        if config is not None:
+            raise TypeError("a schedule takes no config")
+        machine, program = workload.workload.target(target), workload.program
+        driver, units = (
+            replace(program, body=Call(program)),
+            {program: translate(copy(workload), machine)},
+        )
+        return Compiled(workload.workload, driver, units, machine, {}, "given")
+    machine = require_workload(workload).target(target)
+    assert isinstance(workload, Workload)
+    space = workload.space(machine)
+    origin: Origin = "given"
+    if config is None:
+        configs = _stored(workload, machine, workload.location(db))
+        origin = "tuned" if configs and len(configs) == len(space.parts) else "default"
+        if len(configs) < len(space.parts) and is_on("AUTOTUNE_STRICT"):
+            raise Error(f"AUTOTUNE_STRICT is on, and {workload} is not tuned for {machine}")
+    else:
+        configs = space.separate(config)
+    units, used = {}, {}
+    for group, own in space.of_group.items():
+        part = space.part_of(group)
+        schedule, followed = own.schedule(configs.get(part, {}))
+        used.setdefault(part, followed)
+        units[group.program] = translate(schedule, machine)
+    return Compiled(workload, workload.partition.driver, units, machine, space.join(used), origin)
+
+
+def _stored(
+    workload: Workload, target: Target, location: Location | None
+) -> dict[GroupSpace, Config]:
+    if isinstance(place := resolve(location), Path) and not place.exists():
+        if named(location):
+            warnings.warn(f"there is no database {place}; using default schedules", stacklevel=4)
+        return {}
+    from autotune.db.store import Store  # SQLAlchemy takes a fifth of a second to import
+
+    store, found = Store(location), {}
+    for space, part in zip(workload.space(target).parts.values(), workload.parts(target)):
+        if best := store.best(part.subject):
+            if space.allows(best.config):
+                found[space] = best.config
+            else:
+                warnings.warn(
+                    f"ignoring a malformed config for {workload} in {store.name}", stacklevel=4
+                )
+    return found
+
+
+def space(workload: Workload, *, target: TargetLike = None) -> Space:
+    return require_workload(workload).space(workload.target(target))
+
+
+def schedule(workload: Workload) -> WorkloadSchedule:
+    return WorkloadSchedule(require_workload(workload))
+
+
+def require_workload(workload: object) -> Workload:
+    if not isinstance(workload, Workload):
+        raise TypeError(
+            f"expected a workload, from kernel.workload(...), not a {type(workload).__name__}"
+        )
+    return workload
+
+
+def is_on(setting: str) -> bool:
+    return os.environ.get(setting, "").strip().lower() not in ("", "0", "false", "no", "off")

@@ -1,0 +1,1 @@
+"""The search: Optuna proposes, and worker processes compile, check and time."""

@@ -1,0 +1,136 @@
+"""The data that a group is checked and timed on."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.compiler.codegen.machine import object_code
+from autotune.compiler.codegen.statements import emit_program
+from autotune.compiler.graph.groups import Group
+from autotune.compiler.ir.expr import Checked, Fault, IfExpr, Subscript
+from autotune.compiler.ir.rewrite import evaluated, nodes, walk
+from autotune.compiler.ir.types import INDEX, Buffer
+from autotune.compiler.runtime.build import translate
+from autotune.compiler.runtime.cache import cached_object
+from autotune.compiler.runtime.native import NativeKernel, aligned_bytes
+from autotune.compiler.target import Target
+from autotune.workload import Workload
+
+Arrays = dict[Buffer, NDArray[Any]]
+
+# NumPy's large arrays start this far into a cache line.
+NUMPY_OFFSET = 16
+
+
+def allocate(buffer: Buffer, offset: int = 0) -> NDArray[Any]:
+    """An array with exactly the buffer's strides."""
+    low, high = buffer.span
+    return _laid_out(buffer, aligned_bytes((high - low) * buffer.dtype.size, offset))
+
+
+def _laid_out(buffer: Buffer, memory: Any) -> NDArray[Any]:
+    size = buffer.dtype.size
+    strides = [stride * size for stride in buffer.strides]
+    return np.ndarray(buffer.shape, buffer.dtype.numpy, memory, -buffer.span[0] * size, strides)
+
+
+def made_up(buffers: list[Buffer], seed: int = 0) -> Iterator[Arrays]:
+    """Random contents, in ever tamer ranges, for when a function is NaN or infinite in the first."""
+    random = np.random.default_rng(seed)
+    for low, high in ((-1.0, 1.0), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001)):
+        yield {
+            buffer: random_array(random, buffer.shape, buffer.dtype.numpy, low, high)
+            for buffer in buffers
+        }
+
+
+def random_array(
+    random: np.random.Generator,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    low: float,
+    high: float,
+) -> NDArray[Any]:
+    """Floats lie between `low` and `high`; integers anywhere, or if `low` is positive, from 1 to 9."""
+    if dtype.kind == "f":
+        return np.asarray(random.uniform(low, high, shape), dtype)
+    if dtype.kind == "b":
+        return np.asarray(random.random(shape) < 0.5)
+    least, most = (1, 9) if low > 0 else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.asarray(random.integers(least, most, shape, dtype, endpoint=True))
+
+
+def needs_real_data(group: Group) -> bool:
+    """Whether data decides where the group reads or how long it runs."""
+    exprs = [expr for stmt in walk(group.program.body) for expr in evaluated(stmt)]
+    return (
+        not group.stages
+        or any(
+            isinstance(node, Checked | Subscript)
+            or (node.dtype is INDEX and bool(node.buffers))
+            or (isinstance(node, IfExpr) and not node.condition.is_pure)
+            for node in nodes(*exprs)
+        )
+        or any(not stage.guard.is_pure for stage in group.stages.values())
+    )
+
+
+class _Enough(Exception):
+    """Every group that was wanted has been reached."""
+
+
+_Kernel = ctypes.CFUNCTYPE(
+    ctypes.c_int32, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p, ctypes.c_void_p
+)
+
+
+def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Group, Arrays]:
+    """What each wanted group is first called with, when the workload runs on copies of its
+    samples. A group that this run never reaches is left out."""
+    found: dict[Group, Arrays] = {}
+
+    def spy(group: Group, kernel: NativeKernel, enough: int) -> Callable[..., int]:
+        def call(pointers: Any, scratch: int, pool: int) -> int:
+            if group in wanted and group not in found:
+                found[group] = {
+                    b: _at(b, pointers[n]).copy() for n, b in enumerate(group.program.params)
+                }
+            return _Kernel(kernel.address)(pointers, scratch, pool) or enough * (
+                len(found) == len(wanted)
+            )
+
+        return _Kernel(call)
+
+    callees, spies = {}, {}
+    for number, (group, space) in enumerate(workload.space(target).of_group.items()):
+        emitted = translate(space.default_schedule, target).emitted
+        faults, symbol = (*emitted.faults, Fault(_Enough, "")), f"group{number}"
+        callees[group.program] = replace(emitted, symbol=symbol, faults=faults)
+        spies[symbol] = spy(
+            group, NativeKernel(cached_object(emitted.llvm, target), emitted), len(faults)
+        )
+    program = workload.partition.driver
+    driver = emit_program(program, "driver", target, callees=callees)
+    imports = {
+        symbol: ctypes.cast(each, ctypes.c_void_p).value or 0 for symbol, each in spies.items()
+    }  # type: ignore[arg-type]
+    arrays = [allocate(buffer) for buffer in program.params]
+    for buffer, array in zip(program.params, arrays):
+        array[...] = workload.traced.samples.get(buffer, 0)
+    with suppress(_Enough):
+        NativeKernel(object_code(driver.llvm, target), driver, imports).run(
+            arrays, aligned_bytes(driver.scratch)
+        )
+    return found
+
+
+def _at(buffer: Buffer, origin: int) -> NDArray[Any]:
+    low, high = (end * buffer.dtype.size for end in buffer.span)
+    return _laid_out(buffer, (ctypes.c_char * (high - low)).from_address(origin + low))

@@ -1,0 +1,103 @@
+"""The worker processes, as the tuner sees them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from joblib.externals import loky
+
+from autotune.db.records import Status
+from autotune.tuner import worker
+from autotune.tuner.bench import WrongAnswer
+
+_T = TypeVar("_T")
+
+
+class TrialFailure(Exception):
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def _launch() -> Any:
+    # An idle BLAS thread spins, and would be timed along with the candidate.
+    executor = loky.ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1"})
+    executor.submit(worker.start, os.getpid())
+    return executor
+
+
+class Worker:
+    """One process with one task at a time, so that a crash or a hang names its own cause. One pool
+    for all would abort every task in flight."""
+
+    def __init__(self) -> None:
+        self.prepared_for: object = None
+        self._is_closed = False
+        self._executor: Any = _launch()
+
+    def call(self, timeout: float | None, function: Callable[..., _T], *args: Any) -> _T:
+        if self._is_closed:
+            raise TrialFailure("failed", "the search was stopped")
+        self._executor = executor = self._executor or _launch()
+        try:
+            result: _T = executor.submit(function, *args).result(timeout)
+        except TimeoutError:
+            self._kill()
+            raise TrialFailure("timeout", f"no answer within {timeout:.3g} s") from None
+        except loky.BrokenProcessPool as error:
+            self._kill()
+            codes = [line for line in str(error).splitlines() if "exit code" in line]
+            raise TrialFailure("crashed", " ".join(codes).strip() or str(error)) from None
+        except WrongAnswer as error:
+            raise TrialFailure("wrong", str(error)) from None
+        except Exception as error:
+            raise TrialFailure("failed", f"{type(error).__name__}: {error}") from error
+        return result
+
+    def _kill(self) -> None:
+        executor, self._executor, self.prepared_for = self._executor, None, None
+        if executor:
+            executor.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._kill()
+
+
+class Workers:
+    """All of them compile. The first also times, while the others are idle."""
+
+    def __init__(self, count: int) -> None:
+        self.all = [Worker() for _ in range(count)]
+        self.timer = self.all[0]
+        self._threads = ThreadPoolExecutor(count)
+
+    def __enter__(self) -> Workers:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for each in self.all:
+            each.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def map(
+        self, timeout: float, function: Callable[..., _T], calls: Sequence[tuple[Any, ...]]
+    ) -> list[_T | TrialFailure]:
+        idle: SimpleQueue[Worker] = SimpleQueue()
+        for each in self.all:
+            idle.put(each)
+
+        def run(args: tuple[Any, ...]) -> _T | TrialFailure:
+            mine = idle.get()
+            try:
+                return mine.call(timeout, function, *args)
+            except TrialFailure as failure:
+                return failure
+            finally:
+                idle.put(mine)
+
+        return list(self._threads.map(run, calls))
