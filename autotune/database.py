@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from autotune.compiled import require_workload
 from autotune.db.location import Location, resolve
 from autotune.db.records import Summary, Trial
 from autotune.db.store import Store, summarize
@@ -24,7 +25,7 @@ class Database:
 
     def best(self, workload: Workload, *, target: TargetLike = None) -> Summary | None:
         """None unless every group of the workload is tuned for the target."""
-        machine = workload.target(target)
+        machine = require_workload(workload).target(target)
         parts = workload.parts(machine)
         found = [(p.prefix, p.uses, best) for p in parts if (best := self._store.best(p.subject))]
         if not found or len(found) < len(parts):
@@ -34,13 +35,12 @@ class Database:
 
     def trials(self, workload: Workload, *, target: TargetLike = None) -> list[Trial]:
         """Oldest first, group by group. A trial's config and time are its own group's."""
-        return [
-            replace(
-                trial, config={part.prefix + name: value for name, value in trial.config.items()}
-            )
-            for part in workload.parts(workload.target(target))
-            for trial in self._store.trials(part.subject)
-        ]
+        found = []
+        for part in require_workload(workload).parts(workload.target(target)):
+            for trial in self._store.trials(part.subject):
+                config = {part.prefix + name: value for name, value in trial.config.items()}
+                found.append(replace(trial, config=config))
+        return found
 
     def list(self) -> list[Summary]:
         """Each workload, on each target that it was tuned for."""

@@ -14,8 +14,25 @@ from autotune.db import schema
 from autotune.db.location import Location, resolve
 from autotune.errors import DatabaseError
 
-# Writers queue for SQLite's one lock, each for a few milliseconds.
-_LOCK_TIMEOUT_SECONDS = 60
+# Writers queue for SQLite's one lock, each for a few milliseconds, and give up after a minute.
+# With no isolation level, the driver leaves beginning a transaction to us.
+_SQLITE_OPTIONS = {"timeout": 60, "isolation_level": None}
+
+
+def _url(place: Path | str) -> sql.URL:
+    """A path is never parsed, since it may hold a `?`."""
+    if isinstance(place, Path):
+        return sql.URL.create("sqlite", database=str(place))
+    return sql.make_url(place)
+
+
+def _is_missing(path: Path) -> bool:
+    """A file that cannot be looked at is not missing: opening it will say what is wrong."""
+    try:
+        path.stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 class Connector:
@@ -23,18 +40,10 @@ class Connector:
     nothing, and a file with one cannot be opened in a read-only folder."""
 
     def __init__(self, location: Location | None) -> None:
-        place = resolve(location)
         try:
-            url = (
-                sql.URL.create("sqlite", database=str(place))
-                if isinstance(place, Path)
-                else sql.make_url(place)
-            )
+            url = _url(resolve(location))
             is_sqlite = url.get_backend_name() == "sqlite"
-            # With no isolation level, the driver leaves beginning a transaction to us.
-            options = (
-                {"timeout": _LOCK_TIMEOUT_SECONDS, "isolation_level": None} if is_sqlite else {}
-            )
+            options = _SQLITE_OPTIONS if is_sqlite else {}
             self._engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
         except (SQLAlchemyError, ImportError, ValueError) as error:
             raise DatabaseError(f"cannot use the database URL: {error}") from None
@@ -46,7 +55,7 @@ class Connector:
     @contextmanager
     def reading(self) -> Iterator[sql.Connection | None]:
         """None if there is no database yet. Creates nothing."""
-        if self.path and not self.path.exists():
+        if self.path and _is_missing(self.path):
             yield None
             return
         with self._transaction("BEGIN") as connection:
@@ -71,15 +80,17 @@ class Connector:
                     connection.exec_driver_sql(begin)
                 yield connection
         except (SQLAlchemyError, OSError, JSONDecodeError) as error:
-            cause = getattr(error, "orig", None) or error
+            cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             raise DatabaseError(f"cannot use {self.name} as a database: {cause}") from None
 
     def _check_file(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if _is_missing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return
         if path.is_dir():
             raise OSError("it is a folder")
         # SQLite takes a file of one byte for an empty database, and would overwrite it.
-        if path.exists() and path.stat().st_size == 1:
+        if path.stat().st_size == 1:
             raise OSError("file is not a database")
 
     def _has_schema(self, connection: sql.Connection) -> bool:

@@ -29,18 +29,16 @@ class Store:
             connection.execute(workloads.update().filter_by(id=own).values(description=description))
             connection.execute(parts.delete().filter_by(workload_id=own))
             for position, part in enumerate(its_parts):
-                row = {
-                    "group_id": _group_id(connection, part.subject),
-                    "prefix": part.prefix,
-                    "uses": part.uses,
-                }
-                connection.execute(parts.insert().values(workload_id=own, position=position, **row))
+                place = {"position": position, "prefix": part.prefix, "uses": part.uses}
+                group_id = _group_id(connection, part.subject)
+                connection.execute(
+                    parts.insert().values(workload_id=own, group_id=group_id, **place)
+                )
 
     def add_trial(self, subject: Subject, trial: Trial) -> None:
         with self._connector.writing() as connection:
-            connection.execute(
-                trials.insert().values(group_id=_group_id(connection, subject), **asdict(trial))
-            )
+            group_id = _group_id(connection, subject)
+            connection.execute(trials.insert().values(group_id=group_id, **asdict(trial)))
 
     def set_best(self, subject: Subject, best: Best) -> None:
         with self._connector.writing() as connection:
@@ -49,54 +47,43 @@ class Store:
             connection.execute(bests.insert().values(group_id=group_id, **asdict(best)))
 
     def best(self, subject: Subject) -> Best | None:
-        columns = bests.c.config, bests.c.time, bests.c.default_time
-        rows = self._rows(_about(subject, sql.select(*columns).join_from(columns[0].table, groups)))
+        rows = self._rows(_about(subject, bests, *bests.c["config", "time", "default_time"]))
         return Best(*rows[0]) if rows else None
 
     def trials(self, subject: Subject) -> list[Trial]:
-        columns = trials.c.config, trials.c.status, trials.c.time, trials.c.error
-        query = _about(subject, sql.select(*columns).join_from(columns[0].table, groups)).order_by(
-            trials.c.id
-        )
-        return [Trial(*row) for row in self._rows(query)]
+        """Oldest first."""
+        query = _about(subject, trials, *trials.c["config", "status", "time", "error"])
+        return [Trial(*row) for row in self._rows(query.order_by(trials.c.id))]
 
     def count(self, subject: Subject) -> int:
-        rows = self._rows(
-            _about(subject, sql.select(sql.func.count()).select_from(trials).join(groups))
-        )
-        return rows[0][0] if rows else 0
+        rows = self._rows(_about(subject, trials, sql.func.count()))
+        return int(rows[0][0]) if rows else 0
 
     def summaries(self) -> list[Summary]:
         """One for each workload and machine that has a best for some group."""
         count = sql.select(sql.func.count()).where(trials.c.group_id == parts.c.group_id)
-        query = (
-            sql.select(workloads.c.id, workloads.c.description, machines.c.cpu, machines.c.threads)
-            .add_columns(
-                parts.c.prefix, parts.c.uses, bests.c.config, bests.c.time, bests.c.default_time
-            )
-            .add_columns(count.scalar_subquery().label("trials"))
-            .select_from(
-                workloads.join(machines)
-                .join(parts)
-                .join(bests, bests.c.group_id == parts.c.group_id)
-            )
-            .order_by(workloads.c.id, parts.c.position)
+        columns = (
+            *workloads.c["id", "description"],
+            *machines.c["cpu", "features", "threads"],
+            *parts.c["prefix", "uses"],
+            *bests.c["config", "time", "default_time"],
+            count.scalar_subquery().label("trials"),
         )
-        result = []
-        for _, members in groupby(self._rows(query), lambda row: row.id):
-            rows = list(members)
-            machine = Machine(rows[0].cpu, "", rows[0].threads)
-            found = [
-                (row.prefix, row.uses, Best(row.config, row.time, row.default_time)) for row in rows
-            ]
-            result.append(
-                summarize(rows[0].description, machine, sum(row.trials for row in rows), found)
-            )
-        return result
+        tuned = workloads.join(machines).join(parts)
+        tuned = tuned.join(bests, bests.c.group_id == parts.c.group_id)
+        query = sql.select(*columns).select_from(tuned).order_by(workloads.c.id, parts.c.position)
+        return [_summary([*rows]) for _, rows in groupby(self._rows(query), lambda row: row.id)]
 
-    def _rows(self, query: sql.Executable) -> Sequence[sql.Row[Any]]:
+    def _rows(self, query: sql.Executable) -> Sequence[Any]:
         with self._connector.reading() as connection:
             return connection.execute(query).all() if connection else []
+
+
+def _summary(rows: Sequence[Any]) -> Summary:
+    """Of one workload, from a row for each of its groups."""
+    machine = Machine(rows[0].cpu, rows[0].features, rows[0].threads)
+    found = [(row.prefix, row.uses, Best(row.config, row.time, row.default_time)) for row in rows]
+    return summarize(rows[0].description, machine, sum(row.trials for row in rows), found)
 
 
 def summarize(
@@ -115,11 +102,10 @@ def summarize(
     )
 
 
-def _about(subject: Subject, query: sql.Select[Any]) -> sql.Select[Any]:
-    query = query.where(groups.c.digest == subject.group, groups.c.space == subject.space)
-    return query.join(machines, groups.c.machine_id == machines.c.id).filter_by(
-        **asdict(subject.machine)
-    )
+def _about(subject: Subject, table: sql.Table, *columns: Any) -> sql.Select[Any]:
+    query = sql.select(*columns).select_from(table)
+    query = query.join(groups).filter_by(digest=subject.group, space=subject.space)
+    return query.join(machines).filter_by(**asdict(subject.machine))
 
 
 def _group_id(connection: sql.Connection, subject: Subject) -> int:

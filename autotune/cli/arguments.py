@@ -9,11 +9,10 @@ import inspect
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +31,7 @@ class UsageError(Exception):
     """The command line is wrong, whatever the files that it names may hold."""
 
 
-@dataclass(frozen=True)
-class _Shape:
+class _Shape(NamedTuple):
     """An array that is to be made up."""
 
     shape: tuple[int, ...]
@@ -52,65 +50,60 @@ def parse_workload(words: Sequence[str]) -> Workload:
         else:
             specs[sum(isinstance(key, int) for key in specs)] = _array(word)
     random = np.random.default_rng(0)
-    values = {
-        key: random_array(random, spec.shape, spec.dtype, -1, 1)
-        if isinstance(spec, _Shape)
-        else spec
-        for key, spec in specs.items()
-    }
+    shapes = {key: spec for key, spec in specs.items() if isinstance(spec, _Shape)}
+    made_up = {key: random_array(random, *spec, -1, 1) for key, spec in shapes.items()}
+    values = specs | made_up
     args = [value for key, value in values.items() if isinstance(key, int)]
     kwargs = {key: value for key, value in values.items() if isinstance(key, str)}
     signature = inspect.signature(kernel.function, follow_wrapped=False)
     try:
         signature.bind(*args, **kwargs)
     except TypeError as error:
-        raise UsageError(
-            f"{words[0]}: {error}; it takes {', '.join(signature.parameters)}"
-        ) from None
+        parameters = ", ".join(signature.parameters)
+        raise UsageError(f"{words[0]}: {error}; it takes {parameters}") from None
     workload = kernel.workload(*args, **kwargs)
-    _keep_in_range(
-        workload, [values[key] for key, spec in specs.items() if isinstance(spec, _Shape)], random
-    )
+    _keep_in_range(workload, list(made_up.values()), random)
     return workload
 
 
 def _keep_in_range(workload: Workload, made_up: list[Any], random: np.random.Generator) -> None:
     """Redraw the made-up integers that are used as indices."""
+    integers = [array for array in made_up if array.dtype.kind in "iu"]
     for buffer, limit in steering(workload.traced.graph).items():
         array = workload.traced.samples.get(buffer)
-        if (
-            array is not None
-            and array.dtype.kind in "iu"
-            and any(array is each for each in made_up)
-        ):
-            if limit is None:
-                raise UsageError(
-                    f"{buffer.name} decides how long a loop runs, so it cannot be made up; "
-                    "give the real data as a .npy file"
-                )
-            array[...] = random.integers(
-                0, min(max(limit, 1), np.iinfo(array.dtype).max), array.shape
+        if array is None or not any(array is each for each in integers):
+            continue
+        if limit is None:
+            raise UsageError(
+                f"{buffer.name} decides how long a loop runs, so it cannot be made up; "
+                "give the real data as a .npy file"
             )
+        array[...] = random.integers(0, min(max(limit, 1), np.iinfo(array.dtype).max), array.shape)
+
+
+def _hint(word: str, known: Sequence[str]) -> str:
+    return "".join(f" Did you mean {near}?" for near in get_close_matches(word, known, 1))
 
 
 def _kernel(word: str) -> Kernel:
+    if word.endswith(".py"):
+        raise UsageError(f"name the function too, as in {word}:function")
     place, colon, name = word.rpartition(":")
     if not colon:
         if word not in ops.__all__:
-            hint = "".join(
-                f" Did you mean {near}?" for near in get_close_matches(word, ops.__all__, 1)
-            )
             raise UsageError(
-                f"there is no operator {word!r}.{hint} The operators are {', '.join(ops.__all__)}; "
-                "name a function of your own as file.py:function"
+                f"there is no operator {word!r}.{_hint(word, ops.__all__)}\n"
+                f"  the operators are: {', '.join(ops.__all__)}\n"
+                "  name a function of your own as file.py:function"
             )
         return jit(getattr(ops, word))
     module = _module(place)
     try:
         function = reduce(getattr, name.split("."), module)
     except AttributeError:
-        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, dir(module), 1))
-        raise UsageError(f"{place} has no function {name!r}.{hint}") from None
+        raise UsageError(f"{place} has no function {name!r}.{_hint(name, dir(module))}") from None
+    if not callable(function):
+        raise UsageError(f"{name} in {place} is not a function")
     return function if isinstance(function, Kernel) else jit(function)
 
 
@@ -136,9 +129,11 @@ def _module(place: str) -> Any:
 def _array(word: str) -> Any:
     if word.lower().endswith(".npy"):
         try:
-            return np.load(Path(word).expanduser())
-        except (OSError, ValueError, EOFError) as error:
-            raise ValueError(f"cannot read {word} as a NumPy array: {error}") from None
+            with Path(word).expanduser().open("rb") as file:
+                return np.lib.format.read_array(file)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise ValueError(f"cannot read {word} as a NumPy array: {reason}") from None
     if not (found := _SHAPE.fullmatch(word)):
         raise UsageError(
             f"cannot read {word!r} as an argument; write a shape such as 512x512 or 8x64:uint8, "
@@ -149,10 +144,8 @@ def _array(word: str) -> Any:
         spelling = {"f": "float", "i": "int", "u": "uint"}[short[1]] + short[2]
     try:
         dtype = dtype_of(spelling).numpy
-    except TypeError:
-        raise UsageError(
-            f"{spelling!r} in {word} is not a dtype, such as float32 or uint8"
-        ) from None
+    except (TypeError, SyntaxError):
+        raise UsageError(f"{spelling!r} in {word} is no dtype; try float32 or uint8") from None
     return _Shape(tuple(map(int, re.split("[xX,]", found[1]))), dtype)
 
 

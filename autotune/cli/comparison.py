@@ -18,7 +18,8 @@ from autotune.db.location import Location
 from autotune.errors import CompilerBug
 from autotune.ops import in_numpy
 from autotune.search_space.knobs import Config
-from autotune.tuner.bench import interleaved
+from autotune.tuner.bench import Runner, interleaved
+from autotune.tuner.ranges import Array
 from autotune.workload import Workload
 
 _SECONDS = 0.5
@@ -41,9 +42,8 @@ def compare(workload: Workload, db: Location | None, target: Target) -> Comparis
     if (plain.__module__ or "").startswith("autotune.ops"):
         plain = getattr(in_numpy, plain.__name__)
     _check(workload, applied, plain)
-    ours = [
-        _runner(workload, each) for each in (applied, compile(workload, config={}, target=target))
-    ]
+    untuned = compile(workload, config={}, target=target)
+    ours = [_runner(workload, applied), _runner(workload, untuned)]
     # Apart, since each library's idle threads spin for a while and slow the other's.
     tuned, default = interleaved(ours, _SECONDS)
     (numpy_time,) = interleaved([_runner(workload, plain)], _SECONDS)
@@ -52,16 +52,13 @@ def compare(workload: Workload, db: Location | None, target: Target) -> Comparis
     )
 
 
-def _runner(workload: Workload, function: Callable[..., Any]) -> Callable[[int], float]:
+def _runner(workload: Workload, function: Callable[..., Any]) -> Runner:
     guards = workload.traced.signature.guards
     writes = any(isinstance(guard, ArrayInput) and guard.is_written for guard in guards)
 
     def run(times: int) -> float:
-        args, kwargs = (
-            deepcopy((workload.args, workload.kwargs))
-            if writes
-            else (workload.args, workload.kwargs)
-        )
+        call = workload.args, workload.kwargs
+        args, kwargs = deepcopy(call) if writes else call
         times, start = 1 if writes else times, time.perf_counter()
         for _ in range(times):
             function(*args, **kwargs)
@@ -77,12 +74,13 @@ def _check(workload: Workload, kernel: Compiled, plain: Callable[..., Any]) -> N
 
     with np.errstate(all="ignore"):
         for ours, theirs in zip(outcome(kernel), outcome(plain), strict=True):
-            error = np.sqrt(np.finfo(theirs.dtype).eps) if theirs.dtype.kind == "f" else 0
-            size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0) if error else 0
-            agrees = ours.shape == theirs.shape and (
-                np.allclose(ours, theirs, error, error * size, True)
-                if error
-                else np.array_equal(ours, theirs)
-            )
-            if not agrees:
+            if ours.shape != theirs.shape or not _is_close(ours, theirs):
                 raise CompilerBug(f"the kernel for {workload} does not give what NumPy gives")
+
+
+def _is_close(ours: Array, theirs: Array) -> bool:
+    if theirs.dtype.kind != "f":
+        return np.array_equal(ours, theirs)
+    error = np.sqrt(np.finfo(theirs.dtype).eps)
+    size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+    return np.allclose(ours, theirs, error, error * size, equal_nan=True)

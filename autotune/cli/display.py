@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
+import sys
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -14,6 +17,9 @@ from rich.syntax import Syntax
 from rich.table import Table
 
 from autotune.db.records import Summary, Trial
+
+if TYPE_CHECKING:
+    from autotune.tuner.tune import Result
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -25,10 +31,14 @@ _LOG_INTERVAL = 2
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "-"
-    unit, scale = next(
-        ((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("us", 1e-6)) if seconds >= s), ("ns", 1e-9)
-    )
-    return f"{seconds / scale:.4g} {unit}"
+    for unit, scale in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
+        if seconds >= scale:
+            return f"{seconds / scale:.4g} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def ratio(slow: float, fast: float) -> str:
@@ -50,68 +60,84 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         grid.add_row(*map(str, row))
     # Piped, a row stays on one line however long it is.
-    (out if out.is_terminal else Console(markup=False, emoji=False, width=10_000)).print(
-        grid, soft_wrap=False
-    )
+    console = out if out.is_terminal else Console(markup=False, emoji=False, width=10_000)
+    console.print(grid, soft_wrap=False)
 
 
 def code(text: str, language: str) -> None:
-    out.print(
-        Syntax(text, language, theme="ansi_dark").highlight(text) if out.is_terminal else text
-    )
+    coloured = Syntax(text, language, theme="ansi_dark")
+    out.print(coloured.highlight(text) if out.is_terminal else text)
+
+
+def heading(workload: str, target: str, console: Console = out) -> None:
+    console.print(f"{workload} on {target}", style="bold")
+
+
+def field(label: str, text: str, console: Console = out) -> None:
+    """On a terminal, long text wraps between words and stays in its column."""
+    width = max(console.width, 40) if console.is_terminal else sys.maxsize
+    start = f"  {label:<9}"
+    lines = textwrap.wrap(text, width - len(start), break_long_words=False, break_on_hyphens=False)
+    console.print(start + f"\n{' ' * len(start)}".join(lines))
 
 
 def best(summary: Summary, default: Mapping[str, Any], console: Console = out) -> None:
     """What won, and by how much."""
-    changed = [
-        f"{name}={value} (default {default[name]})"
-        for name, value in summary.config.items()
-        if default.get(name, value) != value
-    ]
-    console.print(f"{summary.workload}  on {summary.target}", style="bold")
-    console.print(
-        f"  best     {duration(summary.time)}, {ratio(summary.default_time, summary.time)} the default's speed"
-    )
-    console.print(f"  default  {duration(summary.default_time)}")
-    console.print(f"  winner   {', '.join(changed) or 'the default schedule'}")
-    console.print(f"  config   {settings(summary.config)}")
+    changed = {
+        name: value for name, value in summary.config.items() if default.get(name, value) != value
+    }
+    speed = f"{ratio(summary.default_time, summary.time)} as fast as the default"
+    heading(summary.workload, summary.target, console)
+    if changed:
+        field("best", f"{duration(summary.time)}, {speed}", console)
+        field("default", duration(summary.default_time), console)
+        field("changed", settings({k: f"{default[k]}->{v}" for k, v in changed.items()}), console)
+    else:
+        field("best", f"{duration(summary.time)}, by the default schedule", console)
+    field("config", settings(summary.config) or "no knobs", console)
+
+
+def summaries(found: Sequence[Summary]) -> None:
+    rows = []
+    for each in found:
+        times = duration(each.time), duration(each.default_time)
+        speedup = ratio(each.default_time, each.time)
+        rows.append((each.workload, each.target, each.trials, *times, speedup))
+    table(["workload", "target", "trials", "best", "default", "speed-up"], rows)
 
 
 def failures(trials: Sequence[Trial]) -> None:
     for status, count in Counter(trial.status for trial in trials).items():
         example = next(trial for trial in trials if trial.status == status)
-        if status == "wrong":
-            err.print(
-                "A candidate gave a WRONG ANSWER. It was rejected, but this is a compiler bug.",
-                style="bold red",
-            )
-        err.print(f"  {status}: {count}, such as {settings(example.config)}\n    {example.error}")
+        field(status, f"{counted(count, 'trial')}, such as {settings(example.config)}", err)
+        field("", example.error or "", err)
+    if any(trial.status == "wrong" for trial in trials):
+        err.print("Wrong answers were rejected, but they show a compiler bug.", style="bold red")
 
 
 @contextmanager
-def live(trials: int | None, seconds: float | None) -> Iterator[Callable[[Any], None]]:
+def live(trials: int | None, seconds: float | None) -> Iterator[Callable[[Result], None]]:
     """Yields the function to call with each result. It draws only then, between measurements."""
-    columns = BarColumn(20), TextColumn("{task.description}", markup=False)
-    logged = 0.0
-    with Progress(
-        *columns, console=err, auto_refresh=False, transient=True, disable=not err.is_terminal
-    ) as bar:
-        task = bar.add_task("starting the workers", total=1 if trials or seconds else None)
+    columns = BarColumn(16), TextColumn("{task.description}", markup=False)
+    is_log, logged = not err.is_terminal, 0.0
+    with Progress(*columns, console=err, auto_refresh=False, transient=True, disable=is_log) as bar:
+        task = bar.add_task("timing the default", total=1 if trials or seconds else None)
 
-        def update(result: Any) -> None:
+        def update(result: Result) -> None:
             nonlocal logged
-            done = max(
-                result.trials / (trials or float("inf")), result.seconds / (seconds or float("inf"))
-            )
-            left = (
-                f"{max(result.seconds * (1 / done - 1), 0):.0f} s left"
-                if done
-                else "until the gains stop"
-            )
-            line = f"{result.trials} trials, best {duration(result.time)}, {result.speedup:.2f}x the default, {left}"
+            done = max(result.trials / (trials or math.inf), result.seconds / (seconds or math.inf))
+            line = _progress(result, done)
             bar.update(task, completed=done, description=line, refresh=True)
-            if not err.is_terminal and result.seconds >= logged + _LOG_INTERVAL:
+            if is_log and result.seconds >= logged + _LOG_INTERVAL:
                 err.print(line)
                 logged = result.seconds
 
         yield update
+
+
+def _progress(result: Result, done: float) -> str:
+    """`done` is the part of the budget that is spent, and 0 if there is no budget."""
+    left = max(result.seconds * (1 / done - 1), 0) if done else None
+    clock = f"{result.seconds:.0f} s so far" if left is None else f"{left:.0f} s left"
+    speed = f"best {duration(result.time)}, {result.speedup:.2f}x the default"
+    return f"{counted(result.trials, 'trial')}, {speed}, {clock}"

@@ -83,23 +83,30 @@ def tune(
     from autotune.tuner.tune import tune  # the other commands need not wait for Optuna
 
     workload, target = _resolve(words, cpu, threads)
-    with display.live(trials, seconds) as progress:
-        result = tune(
-            workload,
-            trials=trials,
-            seconds=seconds,
-            seed=seed,
-            db=db,
-            target=target,
-            workers=workers,
-            progress=progress,
-        )
+    stored = Database(workload.location(db)).name
+    try:
+        with display.live(trials, seconds) as progress:
+            result = tune(
+                workload,
+                trials=trials,
+                seconds=seconds,
+                seed=seed,
+                db=db,
+                target=target,
+                workers=workers,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        display.err.print(f"interrupted; the trials so far are stored in {stored}")
+        raise
     console = display.err if json else display.out
-    display.best(result, workload.space(target).default(), console)
-    console.print(
-        f"  {result.trials} trials in {result.seconds:.1f} s, stored in {Database(workload.location(db)).name}"
-    )
-    display.failures(result.failures)
+    if workload.partition.groups:
+        display.best(result, workload.space(target).default(), console)
+        display.field("trials", f"{result.trials} in {result.seconds:.1f} s", console)
+        display.field("stored", stored, console)
+        display.failures(result.failures)
+    else:
+        console.print(f"{workload} has no loops to tune")
     if json:
         display.as_json(result)
 
@@ -116,7 +123,7 @@ def bench(
     found = compare(workload, db, target)
     if json:
         return display.as_json(found)
-    display.out.print(f"{found.workload}  on {found.target}", style="bold")
+    display.heading(found.workload, found.target)
     times = {
         f"applied ({found.origin})": found.time,
         "default": found.default_time,
@@ -147,24 +154,20 @@ def show(
     workload, target = _resolve(words, cpu, threads)
     compiled, space = prepare(workload, None, db, target), workload.space(target)
     if json:
-        shown = (
-            {"knobs": space.knobs, "size": space.size}
-            if stage is Stage.SPACE
-            else {"source": compiled.source(stage)}
-        )
         about = {"workload": str(workload), "target": str(target), "origin": compiled.origin}
+        knobs = {"knobs": space.knobs, "size": space.size}
+        shown = knobs if stage is Stage.SPACE else {"source": compiled.source(stage)}
         return display.as_json({**about, "config": compiled.config, **shown})
     display.err.print(f"# {workload} on {target}: the {compiled.origin} schedule", style="dim")
     if stage is not Stage.SPACE:
-        return display.code(
-            compiled.source(stage), {"llvm": "llvm", "asm": "gas"}.get(stage, "python")
-        )
+        language = {Stage.LLVM: "llvm", Stage.ASM: "gas"}.get(stage, "python")
+        return display.code(compiled.source(stage), language)
     rows = [
-        (k.name, compiled.config[k.name], k.default, " ".join(map(str, k.choices)))
-        for k in space.knobs
+        (knob.name, compiled.config[knob.name], knob.default, " ".join(map(str, knob.choices)))
+        for knob in space.knobs
     ]
     display.table(["knob", "applied", "default", "choices"], rows)
-    return display.out.print(f"{space.size:,} configs")
+    return display.out.print(display.counted(space.size, "config"))
 
 
 @database.command("list")
@@ -173,21 +176,12 @@ def list_(db: Db = None, json: Json = False) -> None:
 
     Example: autotune db list --json
     """
-    found = (source := Database(db)).list()
+    source = Database(db)
+    found = source.list()
     if json:
         display.as_json(found)
     elif found:
-        rows = [
-            (
-                s.workload,
-                s.target,
-                s.trials,
-                *map(display.duration, (s.time, s.default_time)),
-                display.ratio(s.default_time, s.time),
-            )
-            for s in found
-        ]
-        display.table(["workload", "target", "trials", "best", "default", "speed-up"], rows)
+        display.summaries(found)
     else:
         display.err.print(f"nothing is tuned yet in {source.name}")
 
@@ -201,12 +195,13 @@ def best(
     Example: autotune db best matmul 512x512 512x512
     """
     workload, target = _resolve(words, cpu, threads)
-    if not (found := (source := Database(workload.location(db))).best(workload, target=target)):
+    source = Database(workload.location(db))
+    if not (found := source.best(workload, target=target)):
         raise Error(f"{workload} is not tuned for {target} in {source.name}")
     if json:
         return display.as_json(found)
     display.best(found, workload.space(target).default())
-    return display.out.print(f"  {found.trials} trials")
+    return display.field("trials", str(found.trials))
 
 
 @database.command()
@@ -218,7 +213,8 @@ def trials(
     Example: autotune db trials matmul 512x512 512x512
     """
     workload, target = _resolve(words, cpu, threads)
-    if not (found := (source := Database(workload.location(db))).trials(workload, target=target)):
+    source = Database(workload.location(db))
+    if not (found := source.trials(workload, target=target)):
         raise Error(f"{workload} has no trials for {target} in {source.name}")
     if json:
         return display.as_json(found)
@@ -240,13 +236,15 @@ _MISTAKES = (
     AttributeError,
     AssertionError,
     MemoryError,
+    OSError,
+    RuntimeError,
 )
 
 
 def main() -> None:
-    warnings.showwarning = lambda message, *_: display.err.print(f"warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: display.err.print(f"warning: {message}")
     try:
         app(prog_name="autotune")
     except (UsageError, *_MISTAKES) as error:
-        display.err.print(f"error: {error or type(error).__name__}")
+        display.err.print(f"error: {str(error) or type(error).__name__}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -13,8 +13,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from autotune.search_space.knobs import Config, Knob, Setting
 
+Proposal = optuna.Trial
+
 # Draws in a row that give nothing new, after which the space counts as used up.
-_MOST_REPEATS = 300
+_MOST_DRAWS = 300
 
 
 class _Neighbours(optuna.samplers.BaseSampler):
@@ -23,24 +25,27 @@ class _Neighbours(optuna.samplers.BaseSampler):
 
     def __init__(self, knobs: Mapping[str, Knob], seed: int | None) -> None:
         self._knobs, self._random = knobs, random.Random(seed)
+        self.distributions: dict[str, BaseDistribution] = {
+            name: CategoricalDistribution(knob.choices) for name, knob in knobs.items()
+        }
         self.seen: set[tuple[Setting, ...]] = set()
+        self.extra_turns = 0
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return {name: CategoricalDistribution(knob.choices) for name, knob in self._knobs.items()}
+        return self.distributions
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        leaders = [
-            each.user_attrs["config"] for each in sorted(done, key=lambda each: each.value or 0)
-        ]
+        leaders = [each.user_attrs["config"] for each in sorted(done, key=lambda t: t.value or 0)]
         leaders = leaders or [{name: knob.default for name, knob in self._knobs.items()}]
-        for attempt in range(_MOST_REPEATS):
-            config = dict(leaders[min(int(self._random.expovariate(0.4)), len(leaders) - 1)])
-            turns = 1 + int(self._random.expovariate(0.9)) + attempt // 20
+        for draw in range(_MOST_DRAWS):
+            rank = min(int(self._random.expovariate(0.4)), len(leaders) - 1)
+            config = dict(leaders[rank])
+            turns = 1 + int(self._random.expovariate(0.9)) + self.extra_turns + draw // 20
             for name in self._random.sample(list(self._knobs), min(turns, len(self._knobs))):
                 config[name] = self._turned(self._knobs[name], config[name])
             if self.key(config) not in self.seen:
@@ -60,9 +65,8 @@ class _Neighbours(optuna.samplers.BaseSampler):
         at = knob.choices.index(value)
         is_near = type(value) is int and self._random.random() < 0.7
         reach = 2 if is_near else len(knob.choices)
-        return self._random.choice(
-            [c for n, c in enumerate(knob.choices) if 0 < abs(n - at) <= reach]
-        )
+        others = [each for n, each in enumerate(knob.choices) if 0 < abs(n - at) <= reach]
+        return self._random.choice(others)
 
     def key(self, config: Mapping[str, Setting]) -> tuple[Setting, ...]:
         return tuple(config[name] for name in self._knobs)
@@ -71,32 +75,31 @@ class _Neighbours(optuna.samplers.BaseSampler):
 class Proposals:
     def __init__(self, knobs: Mapping[str, Knob], seed: int | None) -> None:
         self._sampler = _Neighbours(knobs, seed)
-        self._distributions: dict[str, BaseDistribution] = {
-            name: CategoricalDistribution(knob.choices) for name, knob in knobs.items()
-        }
         with _quiet():
             self._study = optuna.create_study(sampler=self._sampler)
 
-    def ask(self) -> optuna.Trial | None:
-        """A trial whose `params` have not been asked for before; None if there are none left."""
-        trial = self._study.ask(self._distributions)
-        if (key := self._sampler.key(trial.params)) in self._sampler.seen:
-            self.tell(trial, trial.params, None)
+    def ask(self, repeats: int = 0) -> Proposal | None:
+        """One whose `params` have not been asked for before; None if there are none left. It goes
+        further afield after `repeats` proposals in a row that made no difference to the code."""
+        self._sampler.extra_turns = repeats // 8
+        proposal = self._study.ask(self._sampler.distributions)
+        if (key := self._sampler.key(proposal.params)) in self._sampler.seen:
+            self.tell(proposal, proposal.params, None)
             return None
         self._sampler.seen.add(key)
-        return trial
+        return proposal
 
-    def tell(self, trial: optuna.Trial | None, config: Config, time: float | None) -> None:
-        """`config` is what the template made of the trial's. With no trial, it is from elsewhere."""
+    def tell(self, proposal: Proposal | None, config: Config, time: float | None) -> None:
+        """`config` is what the template made of the proposal; or, with none, is from elsewhere."""
         self._sampler.seen.add(self._sampler.key(config))
-        if trial is None:
-            self._study.enqueue_trial(config)
-            trial = self._study.ask(self._distributions)
-        trial.set_user_attr("config", config)
+        state = TrialState.PRUNED if time is None else TrialState.COMPLETE
+        if proposal is None:
+            notes = {"config": config}
+            self._study.add_trial(optuna.create_trial(state=state, value=time, user_attrs=notes))
+            return
+        proposal.set_user_attr("config", config)
         with _quiet():
-            self._study.tell(
-                trial, time, TrialState.PRUNED if time is None else TrialState.COMPLETE
-            )
+            self._study.tell(proposal, time, state)
 
 
 @contextmanager

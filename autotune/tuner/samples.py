@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from autotune.compiler.codegen.machine import object_code
 from autotune.compiler.codegen.statements import emit_program
 from autotune.compiler.graph.groups import Group
-from autotune.compiler.ir.expr import Checked, Fault, IfExpr, Subscript
+from autotune.compiler.ir.expr import Checked, Expr, Fault, IfExpr, Subscript
 from autotune.compiler.ir.rewrite import evaluated, nodes, walk
 from autotune.compiler.ir.types import INDEX, Buffer
+from autotune.compiler.passes.pipeline import lower_driver
 from autotune.compiler.runtime.build import translate
 from autotune.compiler.runtime.cache import cached_object
 from autotune.compiler.runtime.native import NativeKernel, aligned_bytes
@@ -42,7 +43,7 @@ def _laid_out(buffer: Buffer, memory: Any) -> NDArray[Any]:
 
 
 def made_up(buffers: list[Buffer], seed: int = 0) -> Iterator[Arrays]:
-    """Random contents, in ever tamer ranges, for when a function is NaN or infinite in the first."""
+    """Random contents, in ever tamer ranges, in case a function is NaN or zero in the first."""
     random = np.random.default_rng(seed)
     for low, high in ((-1.0, 1.0), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001)):
         yield {
@@ -58,7 +59,7 @@ def random_array(
     low: float,
     high: float,
 ) -> NDArray[Any]:
-    """Floats lie between `low` and `high`; integers anywhere, or if `low` is positive, from 1 to 9."""
+    """Floats from `low` to `high`; integers of any size, or from 1 to 9 if `low` is positive."""
     if dtype.kind == "f":
         return np.asarray(random.uniform(low, high, shape), dtype)
     if dtype.kind == "b":
@@ -69,17 +70,16 @@ def random_array(
 
 def needs_real_data(group: Group) -> bool:
     """Whether data decides where the group reads or how long it runs."""
+    if not group.stages or any(not stage.guard.is_pure for stage in group.stages.values()):
+        return True
     exprs = [expr for stmt in walk(group.program.body) for expr in evaluated(stmt)]
-    return (
-        not group.stages
-        or any(
-            isinstance(node, Checked | Subscript)
-            or (node.dtype is INDEX and bool(node.buffers))
-            or (isinstance(node, IfExpr) and not node.condition.is_pure)
-            for node in nodes(*exprs)
-        )
-        or any(not stage.guard.is_pure for stage in group.stages.values())
-    )
+    return any(map(_is_steered, nodes(*exprs)))
+
+
+def _is_steered(expr: Expr) -> bool:
+    if isinstance(expr, IfExpr) and not expr.condition.is_pure:
+        return True
+    return isinstance(expr, Checked | Subscript) or (expr.dtype is INDEX and bool(expr.buffers))
 
 
 class _Enough(Exception):
@@ -96,15 +96,13 @@ def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Gro
     samples. A group that this run never reaches is left out."""
     found: dict[Group, Arrays] = {}
 
-    def spy(group: Group, kernel: NativeKernel, enough: int) -> Callable[..., int]:
+    def spy(group: Group, kernel: NativeKernel, enough: int) -> Any:
         def call(pointers: Any, scratch: int, pool: int) -> int:
             if group in wanted and group not in found:
-                found[group] = {
-                    b: _at(b, pointers[n]).copy() for n, b in enumerate(group.program.params)
-                }
-            return _Kernel(kernel.address)(pointers, scratch, pool) or enough * (
-                len(found) == len(wanted)
-            )
+                params = enumerate(group.program.params)
+                found[group] = {buffer: _at(buffer, pointers[n]).copy() for n, buffer in params}
+            status: int = _Kernel(kernel.address)(pointers, scratch, pool)
+            return status or (enough if len(found) == len(wanted) else 0)
 
         return _Kernel(call)
 
@@ -113,21 +111,17 @@ def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Gro
         emitted = translate(space.default_schedule, target).emitted
         faults, symbol = (*emitted.faults, Fault(_Enough, "")), f"group{number}"
         callees[group.program] = replace(emitted, symbol=symbol, faults=faults)
-        spies[symbol] = spy(
-            group, NativeKernel(cached_object(emitted.llvm, target), emitted), len(faults)
-        )
-    program = workload.partition.driver
+        kernel = NativeKernel(cached_object(emitted.llvm, target), emitted)
+        spies[symbol] = spy(group, kernel, len(faults))
+    program = lower_driver(workload.partition.driver, target)
     driver = emit_program(program, "driver", target, callees=callees)
-    imports = {
-        symbol: ctypes.cast(each, ctypes.c_void_p).value or 0 for symbol, each in spies.items()
-    }  # type: ignore[arg-type]
+    imports = {name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in spies.items()}
     arrays = [allocate(buffer) for buffer in program.params]
     for buffer, array in zip(program.params, arrays):
         array[...] = workload.traced.samples.get(buffer, 0)
+    kernel = NativeKernel(object_code(driver.llvm, target), driver, imports)
     with suppress(_Enough):
-        NativeKernel(object_code(driver.llvm, target), driver, imports).run(
-            arrays, aligned_bytes(driver.scratch)
-        )
+        kernel.run(arrays, aligned_bytes(driver.scratch))
     return found
 
 

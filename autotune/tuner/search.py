@@ -7,16 +7,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from numpy.typing import NDArray
-
 from autotune.db.records import Best, Subject, Trial
 from autotune.db.store import Store
 from autotune.errors import CompilerBug, Error
 from autotune.search_space.knobs import Config
 from autotune.search_space.space import GroupSpace
 from autotune.tuner import worker
-from autotune.tuner.bench import Candidate
-from autotune.tuner.proposals import Proposals
+from autotune.tuner.bench import HOPELESS, Candidate
+from autotune.tuner.proposals import Proposal, Proposals
+from autotune.tuner.ranges import Array
 from autotune.tuner.workers import TrialFailure, Workers
 
 _T = TypeVar("_T")
@@ -26,134 +25,150 @@ BUILD_TIMEOUT = 30.0
 HANG_SECONDS = 3.0
 # A challenger must win its race by this much: less is noise.
 _MARGIN = 0.995
+# A win by this much is a reason to go on searching.
+_GAIN = 0.98
 _CHALLENGE_SECONDS, _FINALISTS = 0.03, 4
+# Proposals in a row that give only code already timed, after which the space counts as used up.
+_MOST_REPEATS = 64
 
 
 class Search:
+    """Making one measures the default, and takes up what earlier runs have stored."""
+
     def __init__(
         self,
         space: GroupSpace,
         subject: Subject,
         store: Store,
         workers: Workers,
-        real: Sequence[NDArray[Any]] | None,
+        real: Sequence[Array] | None,
         seed: int | None,
     ) -> None:
-        self.space, self.subject, self.store, self.workers, self.real = (
-            space,
-            subject,
-            store,
-            workers,
-            real,
-        )
-        self.proposals = Proposals(space.knobs, seed)
+        self._space, self._subject, self._store = space, subject, store
+        self._workers, self._real = workers, real
         self.trials: list[Trial] = []  # those of this run
         self.is_exhausted = False
         self.last_gain = 0  # how many trials there were when the best last improved by much
-        self._codes: set[bytes] = set()
+        self._proposals = Proposals(space.knobs, seed)
+        self._configs: set[frozenset[Any]] = set()  # those with a stored trial
+        self._codes: set[bytes] = set()  # those timed in this run
+        self._repeats = 0
         self._leaders: list[tuple[float, Candidate]] = []
         self._timeout: float | None = None
-        self.best: Best
-
-    def begin(self) -> None:
-        """Measure the default, and take up what earlier runs have stored."""
-        earlier = [
-            trial for trial in self.store.trials(self.subject) if self.space.allows(trial.config)
-        ]
-        for trial in earlier:
-            self.proposals.tell(None, trial.config, trial.time)
-        stored = self.store.best(self.subject)
-        configs = [self.space.default]
-        if stored and self.space.allows(stored.config):
-            configs.append(stored.config)
-        default, *others = self._build(configs)
-        try:
-            if isinstance(default, TrialFailure):
-                raise default
-            time = self._in_timer(worker.measure, default, math.inf)
-        except TrialFailure as failure:
-            self._record(Trial(self.space.default, failure.status, None, str(failure)))
-            kind = CompilerBug if failure.status == "wrong" else Error
-            raise kind(f"the default schedule's status is {failure.status!r}: {failure}") from None
+        for trial in store.trials(subject):
+            if space.allows(trial.config):
+                self._learn(trial)
+        self._default, time = self._measure_default()
         self._timeout = HANG_SECONDS + 100 * time
-        self._default = self._champion = default
-        self._codes.add(_fingerprint(default))
-        self.best = Best(default.config, time, time)
-        if all(trial.config != default.config for trial in earlier):
-            self._record(Trial(default.config, "ok", time))
-            self.proposals.tell(None, default.config, time)
-        champions = [
-            each for each in others if isinstance(each, Candidate) and each.config != default.config
-        ]
-        self._codes.update(map(_fingerprint, champions))
+        self.best = Best(self._default.config, time, time)
         # The stored best holds its title until it loses a race.
-        self._champion = champions[0] if champions else default
+        self._champion = self._stored_champion() or self._default
         self._race([], _CHALLENGE_SECONDS)
 
     def step(self, most: int) -> Iterator[None]:
         """Compile a batch in parallel, then time it. Yields after each trial."""
-        asked = [trial for _ in range(most) if (trial := self.proposals.ask())]
+        asked = [trial for _ in range(most) if (trial := self._proposals.ask(self._repeats))]
         self.is_exhausted = not asked
-        for trial, candidate in zip(asked, self._build([trial.params for trial in asked])):
-            if isinstance(candidate, TrialFailure):
-                outcome = Trial(trial.params, candidate.status, None, str(candidate))
-            elif _fingerprint(candidate) in self._codes:
-                self.proposals.tell(trial, candidate.config, None)
+        for proposal, built in zip(asked, self._build([trial.params for trial in asked])):
+            if isinstance(built, Candidate) and self._is_repeat(built):
+                self._proposals.tell(proposal, built.config, None)
+                self._repeats += 1
+                self.is_exhausted = self._repeats >= _MOST_REPEATS
                 continue
-            else:
-                outcome = self._try(candidate)
-            self._record(outcome)
-            self.proposals.tell(trial, outcome.config, outcome.time)
-            if isinstance(candidate, Candidate) and outcome.time and outcome.time < self.best.time:
-                self._race([candidate], _CHALLENGE_SECONDS)
+            self._repeats, self.is_exhausted = 0, False
+            trial = self._try(built) if isinstance(built, Candidate) else built.of(proposal.params)
+            self._record(trial, proposal)
+            if isinstance(built, Candidate) and trial.time and trial.time < self.best.time:
+                self._race([built], _CHALLENGE_SECONDS)
             yield
 
     def finish(self, seconds: float) -> None:
-        self._race([candidate for _, candidate in self._leaders], seconds)
+        """Give those that came close one more race, a longer one."""
+        close = [each for time, each in self._leaders if time < HOPELESS * self.best.time]
+        self._race(close, seconds)
+
+    def _measure_default(self) -> tuple[Candidate, float]:
+        (default,) = self._build([self._space.default])
+        try:
+            if isinstance(default, TrialFailure):
+                raise default
+            time = self._measure(default, math.inf)
+        except TrialFailure as failure:
+            if failure.status == "wrong":
+                raise CompilerBug(f"the default schedule gives a wrong answer: {failure}") from None
+            raise Error(f"the default schedule cannot be timed: {failure}") from None
+        if _key(default.config) not in self._configs:
+            self._record(Trial(default.config, "ok", time))
+        return default, time
+
+    def _stored_champion(self) -> Candidate | None:
+        """None unless it is still right."""
+        stored = self._store.best(self._subject)
+        if stored and self._space.allows(stored.config) and stored.config != self._default.config:
+            (built,) = self._build([stored.config])
+            if isinstance(built, Candidate) and self._try(built).status == "ok":
+                return built
+        return None
+
+    def _is_repeat(self, candidate: Candidate) -> bool:
+        return _key(candidate.config) in self._configs or _fingerprint(candidate) in self._codes
 
     def _try(self, candidate: Candidate) -> Trial:
-        self._codes.add(_fingerprint(candidate))
         try:
-            time = self._in_timer(worker.measure, candidate, self.best.time)
+            time = self._measure(candidate, self.best.time)
         except TrialFailure as failure:
-            return Trial(candidate.config, failure.status, None, str(failure))
-        self._leaders = sorted([*self._leaders, (time, candidate)], key=lambda pair: pair[0])[
-            :_FINALISTS
-        ]
+            return failure.of(candidate.config)
+        self._leaders.append((time, candidate))
+        self._leaders.sort(key=lambda leader: leader[0])
+        del self._leaders[_FINALISTS:]
         return Trial(candidate.config, "ok", time)
 
+    def _measure(self, candidate: Candidate, best: float) -> float:
+        self._codes.add(_fingerprint(candidate))
+        return self._in_timer(worker.measure, candidate, best)
+
     def _race(self, challengers: list[Candidate], seconds: float) -> None:
-        """Time the challengers in turns with the default and the champion, and store the winner."""
-        field = list(
-            {id(each): each for each in (self._champion, self._default, *challengers)}.values()
-        )
-        try:
-            times = (
-                self._in_timer(worker.race, field, seconds) if len(field) > 1 else [self.best.time]
-            )
-        except TrialFailure:
-            return
+        """Time the challengers in turns with the champion and the default, and store the winner."""
+        entrants = (self._champion, self._default, *challengers)
+        field = list({id(each): each for each in entrants}.values())
+        times = [self.best.time]
+        if len(field) > 1:
+            try:
+                times = self._in_timer(worker.race, field, seconds)
+            except TrialFailure:
+                # There is no telling which one failed, so none of the challengers may win.
+                self._leaders = [each for each in self._leaders if each[1] not in challengers]
+                return
         winner = min(range(len(field)), key=lambda at: times[at] * (_MARGIN if at == 0 else 1))
-        if times[winner] < 0.98 * times[0]:
+        if times[winner] < _GAIN * times[0]:
             self.last_gain = len(self.trials)
         self._champion = field[winner]
         self.best = Best(self._champion.config, times[winner], times[field.index(self._default)])
-        self.store.set_best(self.subject, self.best)
+        self._store.set_best(self._subject, self.best)
 
     def _build(self, configs: list[Config]) -> list[Candidate | TrialFailure]:
-        calls = [(self.space.group, self.space.target, config) for config in configs]
-        return self.workers.map(BUILD_TIMEOUT, worker.build, calls)
+        calls = [(self._space.group, self._space.target, config) for config in configs]
+        return self._workers.map(BUILD_TIMEOUT, worker.build, calls)
 
     def _in_timer(self, function: Callable[..., _T], *args: Any) -> _T:
-        timer = self.workers.timer
+        timer = self._workers.timer
         if timer.prepared_for is not self:
-            timer.call(None, worker.prepare, self.space.group, self.space.target, self.real)
+            timer.call(None, worker.prepare, self._space.group, self._space.target, self._real)
             timer.prepared_for = self
         return timer.call(self._timeout, function, *args)
 
-    def _record(self, trial: Trial) -> None:
-        self.store.add_trial(self.subject, trial)
+    def _record(self, trial: Trial, proposal: Proposal | None = None) -> None:
+        self._store.add_trial(self._subject, trial)
         self.trials.append(trial)
+        self._learn(trial, proposal)
+
+    def _learn(self, trial: Trial, proposal: Proposal | None = None) -> None:
+        self._configs.add(_key(trial.config))
+        self._proposals.tell(proposal, trial.config, trial.time)
+
+
+def _key(config: Config) -> frozenset[Any]:
+    return frozenset(config.items())
 
 
 def _fingerprint(candidate: Candidate) -> bytes:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import faulthandler
+import math
 import os
-import signal
+import resource
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from joblib.externals.loky import process_executor
 from numpy.typing import NDArray
 
 from autotune.compiler.codegen.machine import object_code
@@ -24,14 +27,18 @@ _bench: Bench | None = None
 
 
 def start(parent: int) -> None:
-    """Ctrl-C is the parent's to handle; and if the parent dies, so does the worker."""
+    """A worker dies with its parent, and otherwise only of a candidate."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.25)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A crash is reported by the parent, and leaves no stack dump or core file.
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Where psutil is installed, loky takes a large bench for a leak, and replaces the process.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=watch, daemon=True).start()
 
 

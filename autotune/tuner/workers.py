@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
@@ -10,7 +12,8 @@ from typing import Any, TypeVar
 
 from joblib.externals import loky
 
-from autotune.db.records import Status
+from autotune.db.records import Status, Trial
+from autotune.search_space.knobs import Config
 from autotune.tuner import worker
 from autotune.tuner.bench import WrongAnswer
 
@@ -22,11 +25,26 @@ class TrialFailure(Exception):
         super().__init__(reason)
         self.status = status
 
+    def of(self, config: Config) -> Trial:
+        return Trial(config, self.status, None, str(self))
+
+
+_ENVIRONMENT = {
+    # An idle BLAS thread spins, and would be timed along with the candidate.
+    "OPENBLAS_NUM_THREADS": "1",
+    # A file in the user's folder must not stand in for a module that a worker needs to start.
+    "PYTHONSAFEPATH": "1",
+}
+
 
 def _launch() -> Any:
-    # An idle BLAS thread spins, and would be timed along with the candidate.
-    executor = loky.ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1"})
-    executor.submit(worker.start, os.getpid())
+    executor = loky.ProcessPoolExecutor(1, env=_ENVIRONMENT)
+    # Ctrl-C is the parent's to handle. The worker inherits this mask, so it is deaf from birth.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        executor.submit(worker.start, os.getpid())
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return executor
 
 
@@ -50,9 +68,11 @@ class Worker:
             raise TrialFailure("timeout", f"no answer within {timeout:.3g} s") from None
         except loky.BrokenProcessPool as error:
             self._kill()
-            codes = [line for line in str(error).splitlines() if "exit code" in line]
-            raise TrialFailure("crashed", " ".join(codes).strip() or str(error)) from None
+            cause = re.search(r"SIG[A-Z]+(?=\()|EXIT\(\d+\)", str(error))
+            reason = f"the process ended with {cause[0]}" if cause else str(error)
+            raise TrialFailure("crashed", reason) from None
         except WrongAnswer as error:
+            self._kill()  # wrong code may have written anywhere, the inputs included
             raise TrialFailure("wrong", str(error)) from None
         except Exception as error:
             raise TrialFailure("failed", f"{type(error).__name__}: {error}") from error
@@ -72,15 +92,18 @@ class Workers:
     """All of them compile. The first also times, while the others are idle."""
 
     def __init__(self, count: int) -> None:
-        self.all = [Worker() for _ in range(count)]
-        self.timer = self.all[0]
-        self._threads = ThreadPoolExecutor(count)
+        self._all = [Worker() for _ in range(count)]
+        self._threads = ThreadPoolExecutor(max(count, 1))
+
+    @property
+    def timer(self) -> Worker:
+        return self._all[0]
 
     def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for each in self.all:
+        for each in self._all:
             each.close()
         self._threads.shutdown(cancel_futures=True)
 
@@ -88,7 +111,7 @@ class Workers:
         self, timeout: float, function: Callable[..., _T], calls: Sequence[tuple[Any, ...]]
     ) -> list[_T | TrialFailure]:
         idle: SimpleQueue[Worker] = SimpleQueue()
-        for each in self.all:
+        for each in self._all:
             idle.put(each)
 
         def run(args: tuple[Any, ...]) -> _T | TrialFailure:
