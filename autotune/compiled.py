@@ -159,7 +159,8 @@ def prepare(
             raise Error(f"AUTOTUNE_STRICT is on, and {workload} is not tuned for {machine}")
     else:
         configs = space.separate(config)
-    units, used = {}, {}
+    units: dict[Program, Unit] = {}
+    used: dict[GroupSpace, Config] = {}
     for group, own in space.of_group.items():
         part = space.part_of(group)
         schedule, followed = own.schedule(configs.get(part, {}))

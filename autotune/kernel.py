@@ -30,8 +30,8 @@ _compiling = threading.RLock()
 os.register_at_fork(
     before=_compiling.acquire,
     after_in_parent=_compiling.release,
-    after_in_child=_compiling._at_fork_reinit,
-)  # type: ignore[attr-defined]
+    after_in_child=_compiling._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
 class Kernel(Traceable):

@@ -6,13 +6,18 @@ Arrays that do overlap are traced again as views of one buffer, which keeps thei
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.compiler.frontend.inputs import Inputs, Restart
 from autotune.compiler.frontend.signature import ArrayInput, Derived, Guard, Same
 from autotune.compiler.ir.types import Buffer, dense
 from autotune.errors import UnsupportedError
+
+# The candidates that an exact test for overlap may try before it gives up.
+_MAX_WORK = 1 << 16
 
 
 def guard_writes(
@@ -32,23 +37,33 @@ def guard_writes(
     for guard in arrays:
         if guard.is_written and _overlaps_itself(guard.layout):
             raise UnsupportedError(f"{guard.layout.name} is written, but its elements overlap")
-    disjoint = {}
+    disjoint: dict[tuple[Buffer, Buffer], None] = {}
     for a, b in combinations(arrays, 2):
         if a.buffer is b.buffer or written.isdisjoint([a.buffer, b.buffer]):
             continue
         sources = tuple(inputs.originals.get(guard.source, guard.source) for guard in (a, b))
         is_copied = sources != (a.source, b.source)
-        if np.may_share_memory(*(inputs.samples[source] for source in sources)):
-            if is_copied or a.buffer.dtype is not b.buffer.dtype:
-                names = f"{a.layout.name} and {b.layout.name}"
-                raise UnsupportedError(f"{names} overlap, but differ in dtype or alignment")
+        first, second = (inputs.samples[source] for source in sources)
+        is_near = np.may_share_memory(first, second)
+        if not is_near and not is_copied:
+            disjoint[a.buffer, b.buffer] = None
+        elif not is_copied and a.buffer.dtype is b.buffer.dtype:
             _share(inputs, [guard for guard in arrays if guard.buffer in (a.buffer, b.buffer)])
             raise Restart
-        if is_copied:
-            guards.append(Same(Derived(np.may_share_memory, sources), False))
+        elif _overlap(first, second):
+            names = f"{a.layout.name} and {b.layout.name}"
+            raise UnsupportedError(f"{names} overlap, but differ in dtype or alignment")
         else:
-            disjoint[a.buffer, b.buffer] = None
+            guards.append(Same(Derived(_overlap, sources), False))
     return guards, list(disjoint)
+
+
+def _overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Arrays may interleave and yet share no byte, as the fields of a record array do."""
+    try:
+        return bool(np.shares_memory(a, b, _MAX_WORK))
+    except np.exceptions.TooHardError:
+        return True
 
 
 def _share(inputs: Inputs, guards: list[ArrayInput]) -> None:

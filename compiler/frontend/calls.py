@@ -10,10 +10,9 @@ from typing import Any
 
 from autotune.compiler.frontend.expressions import evaluate
 from autotune.compiler.frontend.frame import Construct, Frame
-from autotune.compiler.frontend.library.attributes import attribute
+from autotune.compiler.frontend.library.attributes import attribute, is_foreign
 from autotune.compiler.frontend.library.table import call_static, implementation
-from autotune.compiler.frontend.merging import Selector, join_results, one_result
-from autotune.compiler.frontend.signature import Constant
+from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.statements import run_block
 from autotune.compiler.frontend.syntax import Function, syntax_of
 from autotune.compiler.frontend.trace import Trace
@@ -30,11 +29,6 @@ from autotune.errors import UnsupportedError
 MAX_CALL_DEPTH = 24
 _DEFAULT = object()
 
-# Their functions are written for real arrays, or have effects; entering them helps nobody.
-_FOREIGN = frozenset(
-    ["numpy", "scipy", "torch", "pandas", "numba", "random", "logging", "warnings"]
-)
-
 
 def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     match function:
@@ -43,43 +37,44 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
         case Captured():
             return call(trace, attribute(trace, function, "__call__"), args, kwargs)
         case Staged(inner):
+            _check_arguments("a method", inner, args, kwargs)
             return inner(trace, *args, **kwargs)
         case Primitive():
             return function.stage(trace, *args, **kwargs)
         case Traceable():
             return call(trace, function.function, args, kwargs)
         case _ if staged := implementation(function, args, kwargs):
-            _check_arguments(function, staged, args, kwargs)
+            _check_arguments(function.__name__, staged, args, kwargs)
             return staged(trace, *args, **kwargs)
-        case FunctionType() if (function.__module__ or "").split(".")[0] in _FOREIGN:
+        case FunctionType() if is_foreign(function):
             return call_static(trace, function, args, kwargs)
+        case type() if _is_named_tuple(function):
+            return function(*args, **kwargs)
         case Closure() | FunctionType():
             line = trace.line
-            result = one_result(trace, *enter(trace, function, args, kwargs))
+            result = enter(trace, function, args, kwargs)
             trace.line = line
             return result
         case _:
             return call_static(trace, function, args, kwargs)
 
 
-def _check_arguments(
-    function: Any, staged: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> None:
+def _is_named_tuple(kind: type) -> bool:
+    """A subclass of one is not: its constructor may do anything."""
+    return issubclass(kind, tuple) and "_fields" in vars(kind)
+
+
+def _check_arguments(name: str, staged: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     try:
-        _signature(staged).bind(None, *args, **kwargs)
+        inspect.signature(staged).bind(None, *args, **kwargs)
     except TypeError as error:
-        raise UnsupportedError(
-            f"this call of {function.__name__} is not supported: {error}"
-        ) from None
-
-
-_signature = lru_cache(maxsize=512)(inspect.signature)
+        raise UnsupportedError(f"this call of {name} is not supported: {error}") from None
 
 
 def enter(
     trace: Trace, function: Closure | FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[list[Any], Selector | None]:
-    """Trace a function's body. Gives the values that it may return, and what picks among them."""
+) -> Any:
+    """Trace a function's body. Gives what it returns, which may be an `Either`."""
     if isinstance(function, Closure):
         frame, defaults = function.frame.nested(function.node), function.defaults
     else:
@@ -91,14 +86,14 @@ def enter(
         }
     bound = _parameters(frame.node, frozenset(defaults)).bind(*args, **kwargs)
     bound.apply_defaults()
+    frame.declare_doubtful()
     for name, value in bound.arguments.items():
         if value is _DEFAULT and isinstance(function, Closure):
             value = defaults[name]
         elif value is _DEFAULT:
             # Taken in like an argument, so that leaving one out is the same workload as giving it.
-            value = trace.inputs.admit(
-                defaults[name], Constant(defaults[name], (function, name)), name
-            )
+            assert isinstance(function, FunctionType)
+            value = trace.inputs.default(function, name)
         frame.assign(name, value)
     trace.depth += 1
     if trace.depth > MAX_CALL_DEPTH:

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 from autotune.compiler.frontend.frame import Construct, Frame, State, Widen
 from autotune.compiler.frontend.inputs import Restart
-from autotune.compiler.frontend.library.numbers import NumberType, is_number
-from autotune.compiler.frontend.merging import Selector, join, same_variables, settled, way_of
+from autotune.compiler.frontend.library.numbers import NumberType
+from autotune.compiler.frontend.merging import (
+    Selector,
+    join,
+    merged,
+    same_variables,
+    settled,
+    way_of,
+)
 from autotune.compiler.frontend.syntax import assigned, liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED
 from autotune.compiler.graph.nodes import Branch, Fail, Loop, Region
@@ -31,19 +40,21 @@ def with_homes(
     trace, entry = frame.trace, frame.suspend()
     types: dict[str, NumberType] = {}
     watched = sorted(assigned(node) & liveness(frame.node)[node] - frame.watchers.keys())
+    restore_containers = trace.checkpoint()
     while True:
         frame.resume(entry.cursor, entry.variables)
         construct = Construct(trace, types)
         frame.watchers.update(dict.fromkeys(watched, construct))
         try:
             for name in watched:
-                if name in frame.variables and is_number(value := frame.read(name)):
-                    frame.assign(name, value)
+                if name in frame.variables:
+                    frame.move_in(name)
             return run(construct)
         except Widen as widen:
             if widen.construct is not construct:
                 raise
             del entry.cursor.region[construct.position :]
+            restore_containers()
         finally:
             for name in watched:
                 del frame.watchers[name]
@@ -90,13 +101,14 @@ def loop(
     )
     var, inside = trace.enter_loop(name, *bounds)
     trips = Loop(var, *bounds, []).header.extent
-    if trips is not None and trips <= MAX_UNROLLED:
+    if isinstance(node, ast.While) or (trips is not None and trips <= MAX_UNROLLED):
         trace.unrollable[var] = node
 
     heads = [settled(construct, frame.suspend(), live)]
     bodies: list[Region] = []
     edges: list[tuple[State, int, int]] = []  # the end of a body, its head, and the next head
     returns: list[State] = []
+    ends: dict[int, list[dict[str, Any]]] = {}  # the variables with which bodies reach each head
     for number, head in enumerate(heads):
         bodies.append([])
         frame.resume(inside._replace(region=bodies[-1]), head)
@@ -106,10 +118,15 @@ def loop(
             else:
                 variables = settled(construct, state, live, head)
                 edges.append((state, number, way := way_of(variables, heads, same_variables)))
-                heads[way].update(variables | heads[way])
+                ends.setdefault(way, []).append(dict(variables))
+                heads[way].update(merged(heads[way], variables))
     if trips is not None and trips <= _SHORT and len(heads) > 1:
         trace.decisions.unrolled.add(node)
         raise Restart
+
+    if trips and 0 in ends:
+        # A loop that is sure to run ends as one of its bodies does, and not as it began.
+        heads[0] = reduce(merged, ends[0])
 
     phase = Selector(construct, "phase") if len(heads) > 1 else None
     leaving = returns + [state for state, _, _ in edges if state.jump in _EXITS]

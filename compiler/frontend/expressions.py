@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
+from autotune.compiler.frontend.folds import as_function, folded_terms
 from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.attributes import attribute
 from autotune.compiler.frontend.library.indexing import get_item, set_item
 from autotune.compiler.frontend.library.iterables import items
 from autotune.compiler.frontend.library.numbers import is_number, truth, type_of
-from autotune.compiler.frontend.merging import join_results, one_result
+from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.syntax import Function
 from autotune.compiler.frontend.trace import Cursor
 from autotune.compiler.frontend.values import Closure, is_static, scalar
@@ -24,8 +24,15 @@ from autotune.compiler.ir.rewrite import redirection
 from autotune.compiler.ir.stage import Stage
 from autotune.errors import UnsupportedError
 
+_CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
+
 
 def evaluate(frame: Frame, node: ast.expr | None) -> Any:
+    return frame.trace.single(outcome(frame, node))
+
+
+def outcome(frame: Frame, node: ast.expr | None) -> Any:
+    """An expression's value, which may be an `Either`."""
     trace = frame.trace
     match node:
         case None:
@@ -44,6 +51,8 @@ def evaluate(frame: Frame, node: ast.expr | None) -> Any:
             return tuple(_spread(frame, elements))
         case ast.List(elements):
             return trace.made(_spread(frame, elements))
+        case ast.Set(elements):
+            return frozenset(trace.static(_spread(frame, elements), "an item of a set"))
         case ast.Dict(keys, values):
             return trace.made(
                 _mapping(frame, [key and evaluate(frame, key) for key in keys], values)
@@ -66,15 +75,20 @@ def evaluate(frame: Frame, node: ast.expr | None) -> Any:
             return _call(frame, node)
         case ast.Lambda():
             return closure(frame, node)
-        case ast.ListComp(element, clauses) | ast.GeneratorExp(element, clauses):
-            inner = frame.nested(ast.Lambda(ast.arguments([], [], None, [], [], None, []), element))
-            return trace.made([evaluate(inner, element) for _ in _bindings(inner, clauses)])
+        case ast.ListComp(element, clauses):
+            return trace.made(_comprehension(frame, element, clauses))
+        case ast.GeneratorExp(element, clauses):
+            return trace.iterator(_comprehension(frame, element, clauses))
+        case ast.DictComp(key, element, clauses):
+            pairs = _comprehension(frame, ast.Tuple([key, element]), clauses)
+            return trace.made({trace.static(key, "a key"): value for key, value in pairs})
         case ast.JoinedStr(parts):
             return "".join(evaluate(frame, part) for part in parts)
         case ast.FormattedValue(inner_node, conversion, spec):
-            if not is_static(value := evaluate(frame, inner_node)):
+            if not is_static(value := evaluate(frame, inner_node)) and trace.is_in_message:
                 return f"<{ast.unparse(inner_node)}>"
-            value = {-1: lambda x: x, ord("r"): repr}.get(conversion, str)(value)
+            value = trace.static(value, "a value in an f-string")
+            value = _CONVERSIONS[conversion](value) if conversion in _CONVERSIONS else value
             return format(value, evaluate(frame, spec) or "")
         case _:
             raise UnsupportedError(f"`{ast.unparse(node)}` cannot be compiled")
@@ -131,12 +145,12 @@ def choose(
         (otherwise, negation(condition), node.otherwise),
     ):
         with trace.at(construct.outside.under(holds, region)):
-            value = arm()
+            value = trace.single(arm())
             results.append((trace.cursor, value))
     only_reads = all(_is_snapshot(each, construct) for each in node.then + node.otherwise)
     if not (only_reads and all(is_number(value) for _, value in results)):
         trace.emit(node)
-        return one_result(trace, *join_results(construct, results))
+        return join_results(construct, results)
     kind = type_of(
         trace, results[0][1], type_of(trace, results[1][1], type_of(trace, results[0][1]))
     )
@@ -195,7 +209,7 @@ def _spread(frame: Frame, nodes: Sequence[ast.expr]) -> list[Any]:
 
 
 def _mapping(frame: Frame, keys: Sequence[Any], nodes: Sequence[ast.expr]) -> dict[Any, Any]:
-    mapping = {}
+    mapping: dict[Any, Any] = {}
     for key, node in zip(frame.trace.static(keys, "a key"), nodes):
         mapping.update(evaluate(frame, node) if key is None else {key: evaluate(frame, node)})
     return mapping
@@ -203,32 +217,23 @@ def _mapping(frame: Frame, keys: Sequence[Any], nodes: Sequence[ast.expr]) -> di
 
 def _call(frame: Frame, node: ast.Call) -> Any:
     function = evaluate(frame, node.func)
-    if function is sum and not node.keywords and len(node.args) == 1:
-        match node.args[0]:
-            case ast.GeneratorExp() | ast.ListComp() as terms:
-                return frame.trace.call(Closure(_summing_loop(terms), frame, {}))
+    if terms := folded_terms(function, node):
+        loop = Closure(as_function(function, terms), frame, {"_start": None})
+        given = _spread(frame, [terms.generators[0].iter, *node.args[1:]])
+        return frame.trace.call_for_outcome(loop, [function, *given], {})
     args = _spread(frame, node.args)
     keywords = _mapping(
         frame, [each.arg for each in node.keywords], [each.value for each in node.keywords]
     )
     frame.note_line(node)
-    return frame.trace.call(function, *args, **keywords)
+    return frame.trace.call_for_outcome(function, args, keywords)
 
 
-@lru_cache(maxsize=1024)
-def _summing_loop(terms: ast.GeneratorExp | ast.ListComp) -> Function:
-    """`sum(... for ...)` as a function with a loop, so that a long one is not unrolled."""
-    body = f"_sum = _sum + ({ast.unparse(terms.elt)})"
-    headers = []
-    for clause in terms.generators:
-        headers.append(f"for {ast.unparse(clause.target)} in ({ast.unparse(clause.iter)}):")
-        headers += [f"if ({ast.unparse(condition)}):" for condition in clause.ifs]
-    lines = [" " * (depth + 1) + line for depth, line in enumerate([*headers, body])]
-    function = ast.parse("\n".join(["def _():", " _sum = 0", *lines, " return _sum"])).body[0]
-    for inner in ast.walk(function):
-        ast.copy_location(inner, terms)
-    assert isinstance(function, ast.FunctionDef)
-    return function
+def _comprehension(
+    frame: Frame, element: ast.expr, clauses: Sequence[ast.comprehension]
+) -> list[Any]:
+    inner = frame.nested(ast.Lambda(ast.arguments([], [], None, [], [], None, []), element))
+    return [evaluate(inner, element) for _ in _bindings(inner, clauses)]
 
 
 def _bindings(frame: Frame, clauses: Sequence[ast.comprehension]) -> Iterator[None]:

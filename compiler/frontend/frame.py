@@ -9,13 +9,22 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from autotune.compiler.frontend.library.numbers import NumberType, is_narrow_sum, is_number, type_of
+from autotune.compiler.frontend.inputs import Restart
+from autotune.compiler.frontend.library.numbers import (
+    NumberType,
+    expr_of,
+    is_narrow_sum,
+    is_number,
+    type_of,
+)
 from autotune.compiler.frontend.signature import Constant
 from autotune.compiler.frontend.syntax import Function, assigned
 from autotune.compiler.frontend.trace import Cursor, Trace, declaration
-from autotune.compiler.frontend.values import Array, Scalar
-from autotune.compiler.ir.expr import Expr, Load
-from autotune.compiler.ir.types import Buffer, DType
+from autotune.compiler.frontend.values import AXES, Array, Scalar, leaves, like, scalar
+from autotune.compiler.graph.nodes import Branch, Fail
+from autotune.compiler.ir.expr import TRUE, Expr, Load, affine_parts, linear
+from autotune.compiler.ir.types import BOOL, INDEX, Buffer, DType
+from autotune.errors import UnsupportedError
 
 
 class State(NamedTuple):
@@ -33,6 +42,14 @@ class Home:
     buffer: Buffer
     type: NumberType
     known: Any = None  # its value, while that is static or an index
+    is_assigned: bool = True  # on every way here
+
+
+class MovingView(NamedTuple):
+    """A view whose place depends on run-time control: `array`, with an offset for each index."""
+
+    array: Array
+    offsets: tuple[Home | int, ...]
 
 
 class Widen(BaseException):
@@ -74,6 +91,7 @@ class Frame:
         self.trace, self.function, self.node, self.parent = trace, function, node, parent
         self.variables: dict[str, Any] = {}
         self.watchers: dict[str, Construct] = {}  # who gives each variable its home
+        self.flags: dict[str, Buffer] = {}  # whether each doubtful variable has been assigned
         self.is_library = function.__globals__.get("__name__", "").startswith("autotune.")
 
     def nested(self, node: Function) -> Frame:
@@ -90,25 +108,52 @@ class Frame:
     def resume(self, cursor: Cursor, variables: dict[str, Any]) -> None:
         self.trace.cursor, self.variables = cursor, dict(variables)
 
+    def declare_doubtful(self) -> None:
+        """Start each variable that may be read too early as the narrowest number, with a flag."""
+        for name in sorted(
+            name for node, name in self.trace.decisions.doubtful if node is self.node
+        ):
+            self.variables[name] = False
+            self.flags[name] = self.trace.buffer(f"has_{name}", (), BOOL)
+            self.trace.emit(declaration(self.flags[name]))
+
     def read(self, name: str) -> Any:
         if name not in self.variables:
             return self._read_outer(name)
         value = self.variables[name]
-        if not isinstance(value, Home):
-            return value
-        if value.known is not None:
-            return value.known
-        return value.type.load(self.trace, value.buffer)
+        if isinstance(value, Home) and not value.is_assigned:
+            self._doubt(name)
+        if name in self.flags:
+            fault = self.trace.fault(UnboundLocalError, f"{name} is read before it is assigned")
+            self.trace.emit(Branch(Load(self.flags[name], ()), [], [Fail(fault)]))
+        return self._loaded(value)
+
+    def _loaded(self, value: Any) -> Any:
+        match value:
+            case Home(buffer, kind, known):
+                return kind.load(self.trace, buffer) if known is None else known
+            case MovingView(array, offsets):
+                moved = zip(array.indices, map(expr_of, self._loaded(offsets)))
+                return replace(array, indices=tuple(index + offset for index, offset in moved))
+            case tuple() if any(isinstance(leaf, Home) for leaf in leaves(value)):
+                return like(value, [self._loaded(item) for item in value])
+            case _:
+                return value
+
+    def _doubt(self, name: str) -> None:
+        self.trace.decisions.doubtful.add((self.node, name))
+        raise Restart
 
     def _read_outer(self, name: str) -> Any:
         if isinstance(self.node, ast.FunctionDef) and name in assigned(*self.node.body):
+            if name in self.watchers and name not in self.flags:
+                self._doubt(name)
             raise UnboundLocalError(f"{name} may be read before it is assigned")
         if self.parent:
             return self.parent.read(name)
         inputs, code, scope = self.trace.inputs, self.function.__code__, self.function.__globals__
         if name in code.co_freevars:
-            cell = (self.function.__closure__ or ())[code.co_freevars.index(name)]
-            return inputs.attribute(cell, Constant(cell), "cell_contents", name)
+            return inputs.cell(self.function, name)
         if name in scope:
             return (
                 scope[name] if self.is_library else inputs.item(scope, Constant(scope), name, name)
@@ -118,13 +163,44 @@ class Frame:
         return getattr(builtins, name)
 
     def assign(self, name: str, value: Any) -> None:
-        if name in self.watchers and is_number(value):
-            value = self._store(name, self.watchers[name], value)
-        elif isinstance(value, Array) and value.is_whole:
+        if name in self.flags:
+            if not is_number(value):
+                raise UnsupportedError(f"{name} may be read before it is assigned; assign it first")
+            self.trace.write(Array.of(self.flags[name]), lambda _: TRUE)
+        if name in self.watchers:
+            value = self._housed(name, self.watchers[name], value)
+        if isinstance(value, Array) and value.is_whole:
             self._name(value.buffer, name)
         elif isinstance(value, Scalar) and isinstance(value.expr, Load):
             self._name(value.expr.buffer, name)
         self.variables[name] = value
+
+    def move_in(self, name: str) -> None:
+        """Put what a variable that is now watched already holds in its home."""
+        value = self.variables[name]
+        housed = self._housed(name, self.watchers[name], self._loaded(value))
+        is_doubtful = isinstance(value, Home) and not value.is_assigned
+        self.variables[name] = replace(housed, is_assigned=False) if is_doubtful else housed
+
+    def _housed(self, name: str, construct: Construct, value: Any) -> Any:
+        """`value`, with each number that is part of it stored in a home."""
+        if is_number(value):
+            return self._store(name, construct, value)
+        if isinstance(value, tuple):
+            items = [self._housed(f"{name}.{n}", construct, item) for n, item in enumerate(value)]
+            return like(value, items)
+        if isinstance(value, Array) and construct.is_inner(*value.indices):
+            fixed = [linear(t for t in affine_parts(i)[0] if t[0] in AXES) for i in value.indices]
+            offsets = [index - own for index, own in zip(value.indices, fixed)]
+            if all(offset.vars.isdisjoint(AXES) for offset in offsets):
+                homes = [
+                    self._store(f"{name}.offset{n}", construct, scalar(offset, True))
+                    if offset.vars or offset.buffers
+                    else scalar(offset, True)
+                    for n, offset in enumerate(offsets)
+                ]
+                return MovingView(replace(value, indices=tuple(fixed)), tuple(homes))
+        return value
 
     def _name(self, buffer: Buffer, name: str) -> None:
         if buffer in self.trace.births and buffer not in self.trace.named:
@@ -136,12 +212,14 @@ class Frame:
         before = construct.types.get(name)
         construct.types[name] = kind = type_of(trace, value, before)
         if home and kind != before:
-            if home.type.is_weak and is_narrow_sum(value):
+            if home.type.dtype is INDEX and is_narrow_sum(value):
                 message = f"{name} starts as a Python int, but sums as {kind.dtype} and may wrap"
                 trace.warnings[f"{message} ({trace.line})"] = None
             raise Widen(construct)
         if not home:
-            home = construct.homes[name] = Home(construct.declare(name, (), kind.stored), kind)
+            home = construct.homes[name] = Home(
+                construct.declare(name.replace(".", "_"), (), kind.stored), kind
+            )
         kind.store(trace, home.buffer, value)
         is_simple = not isinstance(value, Scalar) or value.expr.is_pure
         return replace(home, known=value) if is_simple else home

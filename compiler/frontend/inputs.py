@@ -57,6 +57,8 @@ class Decisions:
 
     pinned: set[Source] = field(default_factory=set)  # numbers whose values the code depends on
     unrolled: set[object] = field(default_factory=set)  # loops whose indices must be static
+    # The variables, by function and name, that may be read before they are assigned.
+    doubtful: set[tuple[object, str]] = field(default_factory=set)
     shared: dict[Source, tuple[Buffer, int]] = field(default_factory=dict)  # arrays that overlap
 
 
@@ -78,6 +80,21 @@ def as_native(array: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
+def _form(array: Any) -> tuple[Any, ...]:
+    """What a copy does not show of its original."""
+    return type(array), array.strides, array.dtype, array.flags.aligned
+
+
+def _default(function: types.FunctionType, name: str) -> Any:
+    code = function.__code__
+    position = code.co_varnames.index(name) - code.co_argcount
+    return (
+        (function.__defaults__ or ())[position]
+        if position < 0
+        else (function.__kwdefaults__ or {})[name]
+    )
+
+
 class Inputs:
     def __init__(self, decisions: Decisions) -> None:
         self.decisions = decisions
@@ -85,6 +102,7 @@ class Inputs:
         self.numbers: dict[Buffer, Source] = {}  # the inputs that could be pinned
         self.samples: dict[Source, NDArray[Any]] = {}
         self.originals: dict[Source, Source] = {}  # for each array that had to be copied
+        self.functions: dict[object, Source] = {}  # those that are known by their code
         self._admitted: dict[Source, Any] = {}
 
     def admit(self, value: Any, source: Source, name: str) -> Any:
@@ -101,6 +119,24 @@ class Inputs:
     def item(self, container: Any, source: Source, key: Any, name: str) -> Any:
         return self.admit(container[key], Derived(operator.getitem, (source, Constant(key))), name)
 
+    def cell(self, function: types.FunctionType, name: str) -> Any:
+        position = function.__code__.co_freevars.index(name)
+        cell = (function.__closure__ or ())[position]
+        source: Source = Constant(cell)
+        if function in self.functions:
+            cells = Derived(getattr, (self.functions[function], Constant("__closure__")))
+            source = Derived(operator.getitem, (cells, Constant(position)))
+        return self.attribute(cell, source, "cell_contents", name)
+
+    def default(self, function: types.FunctionType, name: str) -> Any:
+        value, source = _default(function, name), self.functions.get(function)
+        if source is None:
+            return self.admit(value, Constant(value, (function, name)), name)
+        return self.admit(value, Derived(_default, (source, Constant(name))), name)
+
+    def source_of(self, owner: object) -> Source:
+        return self.functions.get(owner) or Constant(owner)
+
     def _same(self, value: Any, source: Source) -> Any:
         if not isinstance(source, Constant):
             self.guards.append(Same(source, value))
@@ -110,6 +146,8 @@ class Inputs:
         is_number = type(value) in (int, float) or isinstance(value, np.number | np.bool_)
         if is_number and source not in self.decisions.pinned:
             return self._number(value, source, name)
+        if isinstance(value, types.FunctionType) and "<" in value.__code__.co_qualname:
+            return self._local_function(value, source)
         if is_number or isinstance(value, PLAIN + _BY_IDENTITY):
             return self._same(value, source)
         if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
@@ -136,6 +174,17 @@ class Inputs:
         self._same(len(value), Derived(len, (source,)))
         return like(value, [self.item(value, source, n, f"{name}_{n}") for n in range(len(value))])
 
+    def _local_function(self, function: types.FunctionType, source: Source) -> Any:
+        """A lambda or a nested function is made anew each time, and may hold its maker's arrays.
+        So it is known by its code, and its cells and defaults are inputs."""
+        if (first := self.functions.setdefault(function, source)) != source:
+            self._same(True, Derived(operator.is_, (source, first)))
+        elif not isinstance(source, Constant):
+            self._same(types.FunctionType, Derived(type, (source,)))
+            for name in ("__code__", "__globals__"):
+                self._same(getattr(function, name), Derived(getattr, (source, Constant(name))))
+        return function
+
     def _number(self, value: Any, source: Source, name: str) -> Any:
         if type(value) is int and not -(2**63) <= value < 2**63:
             return self._same(value, source)
@@ -159,6 +208,7 @@ class Inputs:
         dtype = dtype_of(array.dtype.newbyteorder("="))
         check_rank(array.ndim)
         if not (array.flags.aligned and array.dtype.isnative):
+            self._same(_form(array), Derived(_form, (source,)))
             self.samples[source], original = array, source
             array, source = as_native(array), Derived(as_native, (source,))
             self.originals[source] = original

@@ -112,7 +112,7 @@ def _parameter(name: str, spelling: str) -> Buffer:
 
 
 def _meaning(function: Callable[..., Any], params: Sequence[Buffer]) -> tuple[Expr, Pattern | None]:
-    """The function as one expression; and its loop, if it is its first parameter and a reduction."""
+    """The function as one expression; and its loop, if it reduces onto its first parameter."""
     samples = tuple(np.zeros(param.shape, param.dtype.numpy) for param in params)
     graph = optimize(trace_call(function, samples, {}).graph)
     stages = [node.rewritten(renaming(dict(zip(graph.inputs, params)))) for node in graph.body]

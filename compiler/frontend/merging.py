@@ -14,8 +14,8 @@ from typing import Any
 from autotune.compiler.frontend.frame import Construct, Home, State
 from autotune.compiler.frontend.library.numbers import NumberType, is_number, type_of
 from autotune.compiler.frontend.signature import is_same
-from autotune.compiler.frontend.trace import Cursor, Trace, symbols
-from autotune.compiler.frontend.values import Array, Scalar, leaves, map_leaves
+from autotune.compiler.frontend.trace import Cursor, symbols
+from autotune.compiler.frontend.values import Array, Either, Scalar, leaves, map_leaves
 from autotune.compiler.graph.nodes import Branch
 from autotune.compiler.ir.build import apply, const
 from autotune.compiler.ir.expr import Expr, Load
@@ -119,6 +119,17 @@ def same_variables(a: dict[str, Any], b: dict[str, Any]) -> bool:
     return shared and all(isinstance(value, Home) for value in lone)
 
 
+def merged(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
+    """The variables after either of two ways that have the same ones."""
+    doubtful = {name: value for name, value in b.items() if not _is_assigned(value)}
+    lone = {name: replace((a | b)[name], is_assigned=False) for name in sorted(a.keys() ^ b.keys())}
+    return a | doubtful | lone
+
+
+def _is_assigned(value: Any) -> bool:
+    return not isinstance(value, Home) or value.is_assigned
+
+
 def way_of(value: Any, ways: list[Any], agree: Callable[[Any, Any], bool]) -> int:
     """The position of `value` among `ways`, to which it is added if it is new."""
     position = next((at for at, way in enumerate(ways) if agree(way, value)), len(ways))
@@ -141,7 +152,7 @@ def join(
     for state in states:
         variables = settled(construct, state, live)
         taken.append(way := way_of(variables, ways, same_variables))
-        ways[way] = variables | ways[way]
+        ways[way] = merged(ways[way], variables)
     if len(ways) == 1 and is_all:
         return [State(construct.outside, ways[0])]
     selector = Selector(construct, "way")
@@ -150,29 +161,27 @@ def join(
     return list(map(State, selector.fork(construct.outside, range(1, len(ways) + 1)), ways))
 
 
-def join_results(
-    construct: Construct, results: Sequence[tuple[Cursor, Any]]
-) -> tuple[list[Any], Selector | None]:
-    """The values that a function or an expression may have, and what picks among them."""
+def join_results(construct: Construct, results: Sequence[tuple[Cursor, Any]]) -> Any:
+    """The value of a function or an expression, given each way's. It may be an `Either`."""
     trace, ways = construct.trace, list[Any]()
     trace.cursor = construct.outside
     if len(results) == 1 and results[0][0].region is construct.outside.region:
-        return [results[0][1]], None
+        return results[0][1]
     carried = [(cursor, carry_out(construct, cursor, value)) for cursor, value in results]
     taken = [way_of(value, ways, lambda a, b: alike(a, b, True)) for _, value in carried]
     for way in range(len(ways)):
         members = [result for result, own in zip(carried, taken) if own == way]
         columns = zip(*(leaves(value) for _, value in members))
-        merged = iter(
+        numbers = iter(
             [_one_number(construct, [c for c, _ in members], column) for column in columns]
         )
-        ways[way] = map_leaves(ways[way], lambda _: next(merged))
+        ways[way] = map_leaves(ways[way], lambda _: next(numbers))
     if len(ways) < 2:
-        return ways, None
+        return ways[0] if ways else None
     selector = Selector(construct, "way")
     for (cursor, _), way in zip(carried, taken):
         selector.set(cursor, way)
-    return ways, selector
+    return Either(ways, selector)
 
 
 def _one_number(construct: Construct, cursors: list[Cursor], values: Sequence[Any]) -> Any:
@@ -190,10 +199,3 @@ def _one_number(construct: Construct, cursors: list[Cursor], values: Sequence[An
         with trace.at(cursor):
             kind.store(trace, buffer, value)
     return kind.load(trace, buffer)
-
-
-def one_result(trace: Trace, ways: list[Any], selector: Selector | None) -> Any:
-    """For where the trace cannot go on once for each way: in the middle of an expression."""
-    if selector:
-        trace.demand([selector.buffer], "which array or kind of value this gives")
-    return ways[0] if ways else None

@@ -1,4 +1,4 @@
-"""Index notation, for what array code cannot say well. Outside a kernel it is plain, slow Python."""
+"""Index notation, for what array code cannot say well. Outside a kernel it is slow Python."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

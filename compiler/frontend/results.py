@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from operator import itemgetter
+from operator import attrgetter, itemgetter
+from types import FunctionType
 from typing import Any
 
 from numpy.lib.stride_tricks import as_strided
 
 from autotune.compiler.frontend.inputs import as_array
 from autotune.compiler.frontend.library.shapes import strided
-from autotune.compiler.frontend.merging import Selector
-from autotune.compiler.frontend.signature import ArrayInput, Derived, Source
+from autotune.compiler.frontend.signature import ArrayInput, Derived, Same, Source
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
     Captured,
+    Either,
     Scalar,
     is_static,
     leaves,
@@ -33,13 +34,16 @@ Maker = Callable[[dict[Buffer | Source, Any]], Any]
 
 
 class Results:
-    def __init__(self, trace: Trace, ways: list[Any], selector: Selector | None) -> None:
+    def __init__(self, trace: Trace, outcome: Any) -> None:
+        ways, selector = (
+            (outcome.ways, outcome.selector) if isinstance(outcome, Either) else ([outcome], None)
+        )
         self.trace = trace
         self.buffers: dict[Buffer, None] = {}
         self.viewed: dict[Source, None] = {}
         self._copied: list[tuple[Source, Source]] = []
         self._uses = Counter(leaf.buffer for leaf in leaves(ways) if isinstance(leaf, Array))
-        self._ways = [map_leaves(way, self._maker) for way in ways or [None]]
+        self._ways = [map_leaves(way, self._maker) for way in ways]
         self._which = self._maker(Scalar(Load(selector.buffer, ()), True) if selector else 0)
 
     def write_back(self, copy: Source, original: Source) -> None:
@@ -78,6 +82,8 @@ class Results:
             case Captured(_, source):
                 self.viewed[source] = None
                 return itemgetter(source)
+            case FunctionType() if value in self.trace.inputs.functions:
+                return self._maker(Captured(value, self.trace.inputs.functions[value]))
             case _ if is_static(value):
                 return lambda _: value
             case _:
@@ -106,6 +112,11 @@ class Results:
                 raise UnsupportedError(
                     "cannot return a view of a strided array that is misaligned or byte-swapped"
                 )
+        if not whole.is_writeable:
+            # The views of a writeable array would be writeable.
+            inputs.guards.append(
+                Same(Derived(attrgetter("flags.writeable"), (guard.source,)), False)
+            )
         self.viewed[source] = None
         return self._view(itemgetter(source), value, whole)
 

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import ast
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autotune.compiler.frontend import control
-from autotune.compiler.frontend.expressions import bind, closure, evaluate, test
+from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.indexing import get_item, set_item
 from autotune.compiler.frontend.library.iterables import counted, items
 from autotune.compiler.frontend.merging import MAX_WAYS, join
 from autotune.compiler.frontend.syntax import liveness
-from autotune.compiler.frontend.values import Array, Counted
+from autotune.compiler.frontend.trace import MAX_UNROLLED
+from autotune.compiler.frontend.values import Array, Counted, Either, scalar
 from autotune.compiler.graph.nodes import Fail
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Var
 from autotune.compiler.ir.stmt import FOREVER
 from autotune.errors import UnsupportedError
 
 _LIBRARIES = ("numpy", "math", "autotune")
+
+# Begins an iteration of an unrolled loop, and says whether its body runs.
+Turn = Callable[[], bool]
 
 
 def run_block(frame: Frame, stmts: Sequence[ast.stmt]) -> list[State]:
@@ -49,10 +54,10 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
     trace = frame.trace
     frame.note_line(stmt)
     match stmt:
+        case ast.Assign([ast.Name()], ast.GeneratorExp()) | ast.For(iter=ast.GeneratorExp()):
+            raise UnsupportedError("a generator cannot be run lazily; make it a list, with [...]")
         case ast.Assign(targets, value):
-            result = evaluate(frame, value)
-            for target in targets:
-                bind(frame, target, result)
+            return _each_way(frame, value, partial(_assign, frame, targets))
         case ast.AnnAssign(target, _, value):
             if value:
                 bind(frame, target, evaluate(frame, value))
@@ -64,11 +69,16 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
             place = evaluate(frame, owner), evaluate(frame, key)
             old = get_item(trace, *place)
             set_item(trace, *place, operators.in_place(trace, op, old, evaluate(frame, value)))
+        case ast.AugAssign(ast.Attribute() as target, op, value):
+            if not isinstance(array := evaluate(frame, target), Array):
+                raise UnsupportedError(f"assigning to `{ast.unparse(target)}` is a side effect")
+            operators.in_place(trace, op, array, evaluate(frame, value))
         case ast.Expr(value):
-            evaluate(frame, value)
+            outcome(frame, value)
         case ast.Return(value):
-            result = evaluate(frame, value)
-            return [State(trace.cursor, {"return": result}, "return")]
+            return _each_way(
+                frame, value, lambda way: State(trace.cursor, {"return": way}, "return")
+            )
         case ast.Break() | ast.Continue():
             return [frame.suspend(type(stmt).__name__.lower())]
         case ast.If(condition, then, otherwise):
@@ -78,7 +88,7 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
         case ast.While():
             return _while(frame, stmt)
         case ast.Raise(ast.expr() as error):
-            return _raise(frame, evaluate(frame, error))
+            return _raise(frame, _message(frame, error))
         case ast.Assert(condition, message):
             return _assert(frame, test(frame, condition), message)
         case ast.FunctionDef(name, decorator_list=[]):
@@ -90,11 +100,40 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
         case ast.Import(aliases) if all(alias.name in _LIBRARIES for alias in aliases):
             for alias in aliases:
                 frame.assign(alias.asname or alias.name, importlib.import_module(alias.name))
+        case ast.ImportFrom(str(module), aliases, 0) if module in _LIBRARIES:
+            for alias in aliases:
+                found = getattr(importlib.import_module(module), alias.name)
+                frame.assign(alias.asname or alias.name, found)
         case ast.Pass():
             pass
         case _:
             raise UnsupportedError(f"`{ast.unparse(stmt).splitlines()[0]}` cannot be compiled")
     return [frame.suspend()]
+
+
+def _each_way(frame: Frame, node: ast.expr | None, take: Callable[[Any], State]) -> list[State]:
+    """Evaluate, and go on once for each of the values that may come of it."""
+    if not isinstance(value := outcome(frame, node), Either):
+        return [take(value)]
+    states, variables = [], frame.variables
+    cursors = value.selector.fork(frame.trace.cursor, range(len(value.ways)))
+    for cursor, way in zip(cursors, value.ways):
+        frame.resume(cursor, variables)
+        states.append(take(way))
+    return states
+
+
+def _assign(frame: Frame, targets: list[ast.expr], value: Any) -> State:
+    for target in targets:
+        bind(frame, target, value)
+    return frame.suspend()
+
+
+def _message(frame: Frame, node: ast.expr | None) -> Any:
+    frame.trace.is_in_message = True
+    value = evaluate(frame, node)
+    frame.trace.is_in_message = False
+    return value
 
 
 def _raise(frame: Frame, error: Any) -> list[State]:
@@ -107,7 +146,7 @@ def _raise(frame: Frame, error: Any) -> list[State]:
 
 def _assert(frame: Frame, holds: Expr, message: ast.expr | None) -> list[State]:
     def fail() -> list[State]:
-        return _raise(frame, AssertionError(evaluate(frame, message) or "assertion failed"))
+        return _raise(frame, AssertionError(_message(frame, message) or "assertion failed"))
 
     if holds in (TRUE, FALSE):
         return [frame.suspend()] if holds is TRUE else fail()
@@ -130,7 +169,10 @@ def _if(
 def _for(frame: Frame, node: ast.For) -> list[State]:
     trace, iterable = frame.trace, evaluate(frame, node.iter)
     if not isinstance(iterable, range | Array | Counted) or node in trace.decisions.unrolled:
-        return _unrolled(frame, node, items(trace, iterable))
+        values = items(trace, iterable)
+        # A list may grow while a loop runs over it.
+        values = iterable if isinstance(iterable, list) else values
+        return _unrolled(frame, node, lambda: _turns_over(frame, node, values))
     sequence = counted(trace, iterable)
     if trace.cursor.facts.bounds(sequence.stop - sequence.start).hi <= 0:
         return run_block(frame, node.orelse)
@@ -144,6 +186,9 @@ def _for(frame: Frame, node: ast.For) -> list[State]:
 
 
 def _while(frame: Frame, node: ast.While) -> list[State]:
+    if node in frame.trace.decisions.unrolled:
+        return _unrolled(frame, node, lambda: _turns_while(frame, node))
+
     def iteration(_: Var) -> list[State]:
         frame.note_line(node)
         if (holds := test(frame, node.test)) in (TRUE, FALSE):
@@ -170,8 +215,29 @@ def _loop(
     return control.with_homes(frame, node, trace_it)
 
 
-def _unrolled(frame: Frame, node: ast.For, values: list[Any]) -> list[State]:
-    """A loop over a tuple or a list, whose items need have nothing in common."""
+def _turns_over(frame: Frame, node: ast.For, values: list[Any]) -> Iterator[Turn]:
+    def turn(value: Any) -> bool:
+        frame.note_line(node)
+        bind(frame, node.target, value)
+        return True
+
+    return (partial(turn, value) for value in values)
+
+
+def _turns_while(frame: Frame, node: ast.While) -> Iterator[Turn]:
+    def turn() -> bool:
+        frame.note_line(node)
+        holds = scalar(test(frame, node.test), True)
+        return bool(frame.trace.static(holds, "the test of a loop that decides a shape"))
+
+    yield from [turn] * MAX_UNROLLED
+    raise UnsupportedError(f"a loop that decides a shape must end within {MAX_UNROLLED} iterations")
+
+
+def _unrolled(
+    frame: Frame, node: ast.For | ast.While, turns: Callable[[], Iterable[Turn]]
+) -> list[State]:
+    """A loop whose iterations are traced one by one, and so need have nothing in common."""
 
     def rejoining(jump: str, step: Callable[[], list[State]]) -> list[State]:
         """Take a step, after which the ways that ended in `jump` go on with the rest."""
@@ -183,14 +249,16 @@ def _unrolled(frame: Frame, node: ast.For, values: list[Any]) -> list[State]:
         jumped = [state for state in states if state.jump]
         return jumped + join(construct, going, liveness(frame.node)[node], not jumped)
 
-    def iteration(value: Any) -> list[State]:
-        bind(frame, node.target, value)
-        return run_block(frame, node.body)
+    def iteration(turn: Turn) -> list[State]:
+        return run_block(frame, node.body) if turn() else [frame.suspend("end")]
 
     def whole() -> list[State]:
         states = [frame.suspend()]
-        for value in values:
-            states = _then(frame, states, lambda: rejoining("continue", lambda: iteration(value)))
+        for turn in turns():
+            states = _then(frame, states, lambda: rejoining("continue", lambda: iteration(turn)))
+            if all(state.jump for state in states):
+                break
+        states = [state._replace(jump=None) if state.jump == "end" else state for state in states]
         return _then(frame, states, lambda: run_block(frame, node.orelse))
 
     # Ways can rejoin only through homes, which would make every static number a run-time one.

@@ -43,7 +43,9 @@ def _functions(text: str) -> list[Function]:
 
 def _defines(node: Function, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(each.lineno for each in (node, *node.decorator_list))
+        first = (
+            min(each.lineno for each in node.decorator_list) if node.decorator_list else node.lineno
+        )
         return (node.name, first) == (code.co_name, code.co_firstlineno)
     if (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
         return False
@@ -93,7 +95,7 @@ def used(node: ast.AST) -> set[str]:
         case ast.Lambda(args) | ast.FunctionDef(_, args):
             own = {arg.arg for arg in ast.walk(args) if isinstance(arg, ast.arg)}
             return names - own | used(args)
-        case ast.ListComp(_, clauses) | ast.GeneratorExp(_, clauses):
+        case ast.ListComp(_, clauses) | ast.GeneratorExp(_, clauses) | ast.DictComp(_, _, clauses):
             return names - assigned(*(clause.target for clause in clauses)) | used(clauses[0].iter)
         case _:
             return names
@@ -107,13 +109,9 @@ class Liveness:
         self.live: dict[ast.AST, set[str]] = {}
         body = function.body if isinstance(function.body, list) else []
         # A function that is kept may be called at any time, and reads its variables then.
-        kept = [
-            node.value if isinstance(node, ast.Assign) else node
-            for stmt in body
-            for node in ast.walk(stmt)
-            if isinstance(node, ast.FunctionDef)
-            or (isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda))
-        ]
+        nodes = [node for stmt in body for node in ast.walk(stmt)]
+        passed = {arg for node in nodes if isinstance(node, ast.Call) for arg in node.args}
+        kept = [node for node in nodes if isinstance(node, Function) and node not in passed]
         self._always: set[str] = set().union(*map(used, kept))
         self._before(body, set(), set())
 

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from autotune.compiler.frontend.inputs import Decisions, Inputs, Restart
 from autotune.compiler.frontend.signature import Constant
-from autotune.compiler.frontend.values import Array, Captured, Scalar, check_rank, map_leaves
+from autotune.compiler.frontend.values import (
+    Array,
+    Captured,
+    Either,
+    Scalar,
+    check_rank,
+    map_leaves,
+)
 from autotune.compiler.graph.inlining import MAX_DEPTH
 from autotune.compiler.graph.nodes import Loop, Node, Region
 from autotune.compiler.ir.build import cast, const
@@ -53,18 +60,31 @@ class Trace:
         self.cursor = Cursor([], Facts())
         self.line = ""  # the user's, never the library's
         self.depth = 0  # of calls
+        self.is_in_message = False  # of an exception, where a run-time value need not be shown
         self.named: set[Buffer] = set()
         self.warnings: dict[str, None] = {}
         self.clock = count()
         self.births: dict[Symbol, int] = {}
-        self.containers: dict[int, tuple[object, Region]] = {}  # the lists and dicts made here
+        self.containers: dict[int, tuple[Any, Region]] = {}  # the lists and dicts made here
         # For the variable of each loop that could be unrolled, its syntax.
         self.unrollable: dict[Symbol, object] = {}
         self._depends: dict[Symbol, frozenset[Symbol]] = {}
+        # Each iterator, with what controlled its making; or None, once it has been used.
+        self._iterators: dict[int, tuple[object, frozenset[Symbol] | None]] = {}
         self._call = call
 
     def call(self, function: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._call(self, function, args, kwargs)
+        return self.single(self.call_for_outcome(function, args, kwargs))
+
+    def call_for_outcome(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The result may be an `Either`."""
+        return self._call(self, function, tuple(args), kwargs)
+
+    def single(self, outcome: Any) -> Any:
+        """For where the trace cannot go on once for each way: in the middle of an expression."""
+        if isinstance(outcome, Either):
+            self.demand([outcome.selector.buffer], "which array or kind of value this gives")
+        return outcome
 
     def fault(self, error: type[Exception], message: str) -> Fault:
         return Fault(error, f"{message} ({self.line})" if self.line else message)
@@ -176,6 +196,32 @@ class Trace:
             self.containers.setdefault(id(container), (container, self.cursor.region))
         return container
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that undoes all later changes to the lists and dicts that can change here."""
+        here = self.cursor.region
+        saved = [(each, each.copy()) for each, region in self.containers.values() if region is here]
+
+        def restore() -> None:
+            for container, contents in saved:
+                container.clear()
+                (container.extend if isinstance(container, list) else container.update)(contents)
+
+        return restore
+
+    def iterator(self, items: Any) -> Any:
+        """Note that `items` stands for an iterator, which Python would exhaust."""
+        self._iterators[id(items)] = items, self.cursor.control
+        return items
+
+    def consume(self, items: Any) -> None:
+        if id(items) in self._iterators:
+            _, control = self._iterators[id(items)]
+            if control is None or any(isinstance(s, Var) for s in self.cursor.control - control):
+                raise UnsupportedError(
+                    "an iterator can be used only once; make it where it is used"
+                )
+            self._iterators[id(items)] = items, None
+
     def require_mutable(self, container: Any) -> None:
         """A list or a dict exists only while tracing, so it can change only where it was made."""
         if id(container) not in self.containers:
@@ -207,6 +253,11 @@ class Trace:
         raise UnsupportedError(
             f"{purpose} must be known when compiling, but depends on data or on a long loop"
         )
+
+    def can_meet(self, needed: Iterable[Symbol]) -> bool:
+        """Whether `demand` would start again, and not refuse."""
+        roots = self.roots(needed)
+        return not roots.isdisjoint(self.inputs.numbers.keys() | self.unrollable.keys())
 
     def pin(self, roots: set[Symbol]) -> None:
         sources = {source for buffer, source in self.inputs.numbers.items() if buffer in roots}

@@ -1,4 +1,4 @@
-"""The front end's entrance: one call of a function, as a graph and the signature that it assumes."""
+"""The front end's entrance: one call of a function, as a graph and the signature it assumes."""
 
 from __future__ import annotations
 
@@ -59,11 +59,11 @@ def _attempt(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
         values[at] = inputs.admit(values[at], Argument(at), given[at])
     positional, keywords = tuple(values[: len(args)]), dict(zip(kwargs, values[len(args) :]))
     if isinstance(function, FunctionType) and not (function.__module__ or "").startswith("numpy"):
-        ways, selector = enter(trace, function, positional, keywords)
+        outcome = enter(trace, function, positional, keywords)
     else:
         callee = inputs.admit(function, Constant(function), "function")
-        ways, selector = [call(trace, callee, positional, keywords)], None
-    results = Results(trace, ways, selector)
+        outcome = call(trace, callee, positional, keywords)
+    results = Results(trace, outcome)
 
     written = frozenset(stage.buffer for stage in stages(body))
     guards, disjoint = guard_writes(inputs, written)

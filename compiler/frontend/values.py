@@ -20,6 +20,7 @@ from autotune.compiler.ir.types import Buffer, DType
 
 if TYPE_CHECKING:
     from autotune.compiler.frontend.frame import Frame
+    from autotune.compiler.frontend.merging import Selector
 
 MAX_RANK = 32
 # An array's own axes, in terms of which its index map is written.
@@ -100,11 +101,20 @@ def check_rank(rank: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Counted:
-    """An iterable that a loop can run over: its items are `item(n)` for n in `range(start, stop)`."""
+    """What a loop can run over: the items are `item(n)` for n in `range(start, stop)`."""
 
     start: Expr
     stop: Expr
     item: Callable[[Expr], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Either:
+    """One of several values that cannot be merged, such as two arguments. Only a whole statement
+    can take it, since what follows is then traced once for each."""
+
+    ways: list[Any]
+    selector: Selector
 
 
 @dataclass(frozen=True, eq=False)

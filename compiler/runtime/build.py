@@ -10,8 +10,7 @@ from autotune.compiler.frontend.signature import Signature
 from autotune.compiler.ir.digest import digest_text
 from autotune.compiler.ir.size import work
 from autotune.compiler.ir.stmt import Program
-from autotune.compiler.passes.pipeline import lower
-from autotune.compiler.passes.polls import insert_polls
+from autotune.compiler.passes.pipeline import lower, lower_driver
 from autotune.compiler.runtime.cache import cached_object
 from autotune.compiler.runtime.entry import make_entry
 from autotune.compiler.schedule.schedule import Schedule
@@ -49,7 +48,7 @@ def link(
 ) -> Callable[..., Any]:
     """The entry point of `driver`, whose callees are `units`."""
     require_host(target)
-    driver = replace(driver, body=insert_polls(driver.body))
+    driver = lower_driver(driver, target)
     module, callees = Module(), {program: unit.emitted for program, unit in units.items()}
     kernel = emit_program(driver, "driver", target, module, callees)
     texts = {each.symbol: each.llvm for each in callees.values()}

@@ -101,7 +101,7 @@ class _Entry:
         fn.do(f"store ptr null, ptr {result}\n  br label %clear")
         fn.begin("check")
         self.check_form()
-        pointers = {}
+        pointers: dict[Buffer, str] = {}
         for guard in signature.guards:
             match guard:
                 case Same(source, expected):
@@ -128,12 +128,12 @@ class _Entry:
 
         # An exception while fetching means that something has changed; tracing again says what.
         fn.begin("raised")
-        ordinary = fn.call("i32", "@PyErr_ExceptionMatches", f"ptr {self.object(Exception)}")
+        ordinary = fn.call("i32", "@PyErr_ExceptionMatches", f"ptr {self.constant(Exception)}")
         fn.leave_unless(fn.value(f"icmp ne i32 {ordinary}, 0"), "out")
         fn.call("void", "@PyErr_Clear")
         fn.do("br label %mismatch")
         fn.begin("mismatch")
-        self.give(self.object(NotImplemented), result)
+        self.give(self.constant(NotImplemented), result)
         fn.begin("no_memory")
         fn.call("ptr", "@PyErr_NoMemory")
         fn.do("br label %out")
@@ -150,7 +150,7 @@ class _Entry:
         self.fn.call("void", "@Py_IncRef", f"ptr {value}")
         self.fn.do(f"store ptr {value}, ptr {result}\n  br label %out")
 
-    def object(self, value: object) -> str:
+    def constant(self, value: object) -> str:
         self.objects.append(value)
         at = self.fn.value(f"getelementptr i8, ptr %self, i64 {_ITEMS + 8 * len(self.objects) - 8}")
         return self.fn.value(f"load ptr, ptr {at}")
@@ -163,7 +163,7 @@ class _Entry:
 
     def call(self, function: Callable[..., Any], args: list[str]) -> str:
         vector = self.fn.array([f"ptr {arg}" for arg in args])
-        operands = f"ptr {self.object(function)}", f"ptr {vector}", f"i64 {len(args)}", "ptr null"
+        operands = f"ptr {self.constant(function)}", f"ptr {vector}", f"i64 {len(args)}", "ptr null"
         return self.fn.call("ptr", "@PyObject_Vectorcall", *operands)
 
     def require(self, comparison: str) -> None:
@@ -178,7 +178,7 @@ class _Entry:
                 case Argument(position):
                     value = self.fn.field("ptr", "%args", 8 * position)
                 case Constant(constant):
-                    value = self.object(constant)
+                    value = self.constant(constant)
                 case _:
                     args = [self.fetch(arg) for arg in source.args]
                     value = self.own(self.call(source.function, args), "raised")
@@ -189,7 +189,7 @@ class _Entry:
         self.require(f"eq i64 %count, {self.signature.positional}")
         self.require(f"{'ne' if self.signature.keywords else 'eq'} ptr %keywords, null")
         if self.signature.keywords:
-            names = f"ptr {self.object(self.signature.keywords)}"
+            names = f"ptr {self.constant(self.signature.keywords)}"
             equal = self.fn.call(
                 "i32", "@PyObject_RichCompareBool", "ptr %keywords", names, f"i32 {_EQUAL}"
             )
@@ -198,13 +198,13 @@ class _Entry:
     def check_same(self, value: str, expected: object) -> None:
         def compare() -> None:
             verdict = self.own(self.call(is_same, [value, known]), "raised")
-            self.require(f"eq ptr {verdict}, {self.object(True)}")
+            self.require(f"eq ptr {verdict}, {self.constant(True)}")
 
-        known = self.object(expected)
+        known = self.constant(expected)
         self.unless_identical(value, known, compare)
 
     def check_type(self, value: str, expected: type) -> None:
-        self.require(f"eq ptr {self.fn.field('ptr', value, _TYPE)}, {self.object(expected)}")
+        self.require(f"eq ptr {self.fn.field('ptr', value, _TYPE)}, {self.constant(expected)}")
 
     def check_array(self, array: str, buffer: Buffer, is_written: bool) -> str:
         def compare_dtypes() -> None:
@@ -221,7 +221,7 @@ class _Entry:
                 self.require(
                     f"eq i64 {fn.field('i64', strides, 8 * axis)}, {stride * buffer.dtype.size}"
                 )
-        actual, expected = fn.field("ptr", array, _DESCR), self.object(buffer.dtype.numpy)
+        actual, expected = fn.field("ptr", array, _DESCR), self.constant(buffer.dtype.numpy)
         self.unless_identical(actual, expected, compare_dtypes)
         needed = _ALIGNED | _WRITEABLE * is_written
         flags = fn.value(f"and i32 {fn.field('i32', array, _FLAGS)}, {needed}")
@@ -265,12 +265,12 @@ class _Entry:
         return array
 
     def new_array(self, buffer: Buffer, data: str) -> str:
-        fn, descr = self.fn, self.object(buffer.dtype.numpy)
+        fn, descr = self.fn, self.constant(buffer.dtype.numpy)
         fn.call("void", "@Py_IncRef", f"ptr {descr}")
         array = fn.call(
             "ptr",
             "@PyArray_NewFromDescr",
-            f"ptr {self.object(np.ndarray)}",
+            f"ptr {self.constant(np.ndarray)}",
             f"ptr {descr}",
             f"i32 {len(buffer.shape)}",
             f"ptr {fn.array([f'i64 {extent}' for extent in buffer.shape])}",
@@ -292,7 +292,7 @@ class _Entry:
                 fn.leave_unless(fn.value(f"icmp ne ptr {scratch}, null"), "no_memory")
                 afterwards.callback(fn.call, "void", "@autotune_return_scratch", f"ptr {scratch}")
             if may_stop:
-                wanted = fn.value(f"icmp eq ptr {may_stop}, {self.object(True)}")
+                wanted = fn.value(f"icmp eq ptr {may_stop}, {self.constant(True)}")
                 pool = afterwards.enter_context(interruptible(fn, wanted))
             if is_long:
                 thread = fn.call("ptr", "@PyEval_SaveThread")

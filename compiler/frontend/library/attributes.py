@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
+import inspect
 from functools import partial
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from autotune.compiler.frontend.library import creation, elementwise, shapes
 from autotune.compiler.frontend.library.indexing import set_item
+from autotune.compiler.frontend.library.iterables import items
 from autotune.compiler.frontend.library.numbers import as_scalar, expr_of, to_int
-from autotune.compiler.frontend.signature import Constant
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import Array, Captured, Partial, Scalar, Staged, scalar
+from autotune.compiler.frontend.values import (
+    Array,
+    Captured,
+    Partial,
+    Scalar,
+    Staged,
+    Traceable,
+    scalar,
+)
 from autotune.compiler.ir.build import cast
 from autotune.compiler.ir.types import BOOL, FLOAT64
 from autotune.errors import UnsupportedError
 
 # Modules whose attributes are taken never to change.
 _LIBRARIES = ("numpy", "math", "autotune", "operator", "builtins", "numba")
+# Their functions are written for real arrays, or have effects; entering them helps nobody.
+_FOREIGN = ("numpy", "scipy", "torch", "pandas", "numba", "random", "logging", "warnings")
 # The methods that are NumPy's functions of the same name.
-_FUNCTIONS = (
-    "all any argmax argmin clip dot max mean min prod ravel round squeeze std sum swapaxes var"
-)
+_FUNCTIONS = """all any argmax argmin clip dot max mean min prod ravel round squeeze std sum
+    swapaxes take var"""
 _MUTATORS = ("append", "extend", "insert", "pop", "reverse", "clear", "update", "setdefault")
 _READERS = ("get", "items", "keys", "values", "copy")
 
@@ -52,19 +62,31 @@ def attribute(trace: Trace, owner: Any, name: str) -> Any:
         case Array() | Scalar():
             return _of_array(trace, owner, name)
         case Captured(value, source):
+            # A property may read arrays that the kernel writes, so it runs where it is read.
+            member = inspect.getattr_static(type(value), name, None)
+            getter = member.fget if isinstance(member, property) else None
+            if isinstance(getter, FunctionType) and not is_foreign(getter):
+                return trace.call(getter, owner)
             return trace.inputs.attribute(value, source, name)
         case list() | dict():
             return Staged(partial(_container_method, owner, name))
-        case ModuleType() | type() if _package(owner) not in _LIBRARIES:
-            return trace.inputs.attribute(owner, Constant(owner), name)
+        case ModuleType() | type() | FunctionType() | Traceable() if (
+            _package(owner) not in _LIBRARIES
+        ):
+            return trace.inputs.attribute(owner, trace.inputs.source_of(owner), name)
         case tuple() if name in ("index", "count"):
             return getattr(trace.static(owner), name)
         case _:
             return getattr(owner, name)
 
 
-def _package(owner: ModuleType | type) -> str:
-    return (owner.__module__ if isinstance(owner, type) else owner.__name__).split(".")[0]
+def is_foreign(function: FunctionType) -> bool:
+    return _package(function) in _FOREIGN
+
+
+def _package(owner: object) -> str:
+    module = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
+    return (module or "").split(".")[0]
 
 
 def _of_array(trace: Trace, owner: Array | Scalar, name: str) -> Any:
@@ -80,7 +102,9 @@ def _of_array(trace: Trace, owner: Array | Scalar, name: str) -> Any:
         case "itemsize":
             return dtype.size
         case "T":
-            return shapes.transpose(trace, owner)
+            return shapes.transpose(trace, owner) if model.ndim else owner
+        case "flat":
+            return shapes.flat(trace, owner)
         case "mT":
             return shapes.swapaxes(trace, owner, -1, -2)
         case _ if name in _METHODS:
@@ -92,11 +116,10 @@ def _of_array(trace: Trace, owner: Array | Scalar, name: str) -> Any:
 def _container_method(owner: Any, name: str, trace: Trace, *args: Any, **kwargs: Any) -> Any:
     if name in _MUTATORS:
         trace.require_mutable(owner)
-        args = (
-            trace.static(args[:1]) + args[1:]
-            if name not in ("append", "extend", "update")
-            else args
-        )
+        if name not in ("append", "extend", "update"):
+            args = trace.static(args[:1]) + args[1:]
+        elif name == "extend":
+            args = tuple(items(trace, each) for each in args)
     elif name in _READERS:
         args = trace.static(args[:1]) + args[1:]
     elif name in ("index", "count"):
@@ -104,10 +127,6 @@ def _container_method(owner: Any, name: str, trace: Trace, *args: Any, **kwargs:
     else:
         raise UnsupportedError(f"a {type(owner).__name__}'s {name} is not supported in a kernel")
     result = getattr(owner, name)(*args, **kwargs)
-    return (
-        list(result)
-        if name in ("items", "keys", "values")
-        else trace.made(result)
-        if name == "copy"
-        else result
-    )
+    if name in ("items", "keys", "values"):
+        return list(result)
+    return trace.made(result) if name == "copy" else result

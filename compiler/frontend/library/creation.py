@@ -70,6 +70,7 @@ def copy(trace: Trace, a: Any, order: Any = None) -> Any:
 
 def contiguous(trace: Trace, a: Any, dtype: Any = None) -> Array:
     result = as_array(trace, a, dtype)
+    result = result if result.ndim else result.view([1], [])
     layout, plain = strided(result), strided(Array.of(dense("", result.shape, result.dtype)))
     return result if layout and plain and layout.strides == plain.strides else array(trace, result)
 

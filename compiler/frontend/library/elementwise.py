@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.library import prelude
 from autotune.compiler.frontend.library.formulas import FORMULAS
 from autotune.compiler.frontend.library.numbers import (
     as_scalar,
@@ -113,8 +114,6 @@ def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: 
     if len(args) != function.nin:
         raise TypeError(f"{function.__name__}() takes {function.nin} operands, not {len(args)}")
     operands = [operand(trace, arg) for arg in args]
-    if function is np.power and not promoted(*map(operand_type, operands)).is_float:
-        operands[1] = trace.static(operands[1], "an integer's power")
     types = [operand_type(each) for each in operands]
     if function in _COMPARISONS:
         types = _exact_comparison(trace, operands, types)
@@ -122,9 +121,13 @@ def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: 
     if out is not None and not isinstance(out, Array):
         raise TypeError("out must be an array")
     signature = (None,) * len(types) + (dtype and np.dtype(dtype),)
-    wanted = (*types, out and out.dtype.numpy)
+    wanted: tuple[Any, ...] = (*types, out and out.dtype.numpy)
     loop = function.resolve_dtypes(wanted, signature=signature)[:-1]
-    result = combine(trace, function.__name__, FORMULAS[function], operands, [*map(dtype_of, loop)])
+    if function is np.power and loop[0].kind != "f" and not is_static(operands[1]):
+        result = _integer_power(trace, *(astype(trace, each, loop[0], False) for each in operands))
+    else:
+        dtypes = [dtype_of(each) for each in loop]
+        result = combine(trace, function.__name__, FORMULAS[function], operands, dtypes)
     if out is None:
         return result
     if broadcast(shape_of(result), out.shape) != out.shape:
@@ -133,6 +136,12 @@ def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: 
         )
     trace.write(out, lambda indices: element(trace, result, indices, out.dtype))
     return out
+
+
+def _integer_power(trace: Trace, base: Any, exponent: Any) -> Any:
+    if shape := broadcast(shape_of(base), shape_of(exponent)):
+        return trace.call(prelude.powers, as_array(trace, base), as_array(trace, exponent), shape)
+    return trace.call(prelude.power, as_scalar(trace, base), as_scalar(trace, exponent))
 
 
 def _exact_comparison(trace: Trace, operands: list[Any], types: list[Any]) -> list[Any]:

@@ -10,7 +10,6 @@ from autotune.compiler.ir.build import apply, cast, const
 from autotune.compiler.ir.expr import FALSE, Const, Expr
 from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.types import BOOL, dtype_of
-from autotune.errors import UnsupportedError
 
 Formula = Callable[..., Expr]
 
@@ -26,7 +25,7 @@ def operation(name: str, *args: Expr) -> Expr:
     if name in ("floordiv", "mod") and dtype.is_float:
         return _divmod(*args)[name == "mod"]
     if name == "fmod" and not dtype.is_float:
-        raise UnsupportedError("np.fmod of integers is not supported; use %")
+        return _truncated_remainder(*args)
     if dtype is not args[-1].dtype:
         return _compare_mixed(name, *args)
     return apply(reducer_for(name, dtype is BOOL), *args)
@@ -46,6 +45,13 @@ def _compare_mixed(name: str, a: Expr, b: Expr) -> Expr:
 
 def _is_negative(x: Expr) -> Expr:
     return apply("lt", x, const(0, x.dtype))
+
+
+def _truncated_remainder(a: Expr, b: Expr) -> Expr:
+    """C's remainder of integers, which takes the dividend's sign."""
+    rest = apply("mod", a, b)
+    adjusts = apply("and", cast(rest, BOOL), apply("xor", _is_negative(a), _is_negative(b)))
+    return apply("where", adjusts, apply("sub", rest, b), rest)
 
 
 def _divmod(a: Expr, b: Expr) -> tuple[Expr, Expr]:
@@ -75,8 +81,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return apply("div", const(1, base.dtype), base)
         if known not in (0, 1, 2, 3, 4):
             return apply("pow", base, exponent)
-    if known is None:
-        raise UnsupportedError("an integer's power must be a constant; convert the base to float")
+    assert known is not None, "other powers of integers are loops"
     if known < 0:
         raise ValueError("integers to negative integer powers are not allowed")
     return by_squaring(base, int(known), partial(apply, "mul")) if known else const(1, base.dtype)

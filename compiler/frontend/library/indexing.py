@@ -1,9 +1,12 @@
-"""Reading and writing through `[]`. Slices are views; an index that may be out of range is checked."""
+"""Reading and writing through `[]`. Slices are views; an index that may be outside is checked."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import EllipsisType, NoneType
 from typing import Any
+
+import numpy as np
 
 from autotune.compiler.frontend.library.elementwise import (
     as_array,
@@ -18,23 +21,27 @@ from autotune.compiler.frontend.library.numbers import (
     expr_of,
     index_of,
     is_number,
+    is_weak,
 )
-from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.trace import Trace, symbols
 from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, scalar
+from autotune.compiler.graph.nodes import Fail
 from autotune.compiler.ir.build import all_of, cast, checked, const, in_range
-from autotune.compiler.ir.expr import FALSE, Const, Expr, Subscript, affine_parts, as_index
+from autotune.compiler.ir.expr import Const, Expr, Fault, Subscript, affine_parts, as_index
 from autotune.compiler.ir.types import BOOL, INDEX
 from autotune.errors import UnsupportedError
 
 
 def get_item(trace: Trace, owner: Any, key: Any) -> Any:
+    if is_weak(owner):
+        raise TypeError("a Python number is not subscriptable")
     if isinstance(owner, Scalar):
         owner = as_array(trace, owner)
     if not isinstance(owner, Array):
         return _from_sequence(trace, owner, key)
     parts = _parts(trace, owner, key)
     if any(isinstance(part, Array) for part in parts):
-        shape, locate = _advanced(trace, owner, parts)
+        shape, locate = _advanced(trace, owner, parts, key)
         return trace.define("gathered", shape, lambda indices: _read(*locate(indices)))
     view = _view(trace, owner, parts)
     if view.shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else [key])):
@@ -51,27 +58,20 @@ def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
         raise TypeError(f"a {type(owner).__name__.lower()} does not support item assignment")
     value = operand(trace, value)
     if isinstance(key, Array) and key.dtype is BOOL:
-        return _set_masked(trace, owner, key, value)
+        _set_masked(trace, owner, key, value)
+        return
     parts = _parts(trace, owner, key)
     if any(isinstance(part, Array) for part in parts):
-        return _scatter(trace, owner, parts, value)
-    view = _view(trace, owner, parts)
-    if not view.same_as(value):
+        _scatter(trace, owner, parts, key, value)
+    elif not (view := _view(trace, owner, parts)).same_as(value):
         value = _fitted(trace, value, view.shape, owner)
         trace.write(view, lambda indices: element(trace, value, indices, view.dtype))
-    return None
 
 
 def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
-    is_table = isinstance(owner, tuple | list) and owner and all(map(is_number, owner))
-    if is_table and isinstance(key, Scalar) and not trace.roots(key.expr.vars | key.expr.buffers):
-        if len({expr_of(item).dtype for item in owner}) == 1:
-            found = expr_of(get_item(trace, as_array(trace, owner), key))
-            own = owner[0]
-            return scalar(
-                cast(found, expr_of(own).dtype),
-                own.is_weak if isinstance(own, Scalar) else type(own) in (bool, int, float),
-            )
+    if isinstance(key, Scalar) and _is_table(owner) and not trace.can_meet(symbols(key.expr)):
+        found = expr_of(get_item(trace, as_array(trace, owner), key))
+        return scalar(cast(found, expr_of(owner[0]).dtype), is_weak(owner[0]))
     if not isinstance(owner, tuple | list | dict) and not is_static(owner):
         raise UnsupportedError(
             f"indexing a {type(getattr(owner, 'value', owner)).__name__} cannot be compiled"
@@ -80,11 +80,19 @@ def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
     return trace.made(item) if isinstance(key, slice) else item
 
 
+def _is_table(owner: Any) -> bool:
+    """Whether this is a sequence of numbers of one type, which can be indexed as an array."""
+    if not isinstance(owner, tuple | list) or not all(map(is_number, owner)):
+        return False
+    return len({(expr_of(item).dtype, is_weak(item)) for item in owner}) == 1
+
+
 def _parts(trace: Trace, array: Array, key: Any) -> list[Any]:
     """The key as one part for each axis, with None for each new one."""
     parts = []
     for part in key if isinstance(key, tuple) else [key]:
-        part = as_array(trace, part) if isinstance(part, list | tuple) else part
+        if isinstance(part, list | tuple | range):
+            part = as_array(trace, part, None if part else np.intp)
         part = as_scalar(trace, part) if isinstance(part, Array) and not part.shape else part
         if isinstance(part, Array) or is_number(part):
             dtype = part.dtype if isinstance(part, Array) else expr_of(part).dtype
@@ -109,13 +117,12 @@ def _parts(trace: Trace, array: Array, key: Any) -> list[Any]:
 
 
 def _read(array: Array, indices: Sequence[Expr]) -> Expr:
-    """An element. An empty buffer has none, so the index's own check must have failed."""
-    if array.buffer.size:
-        return array.element(indices)
-    faults = [
-        i.fault for i in array.element(indices).indices if isinstance(i, Subscript) and not i.extent
-    ]
-    return checked(FALSE, const(0, array.dtype), faults[0]) if faults else const(0, array.dtype)
+    """An element. An empty buffer has none, so an index into it has already failed."""
+    return array.element(indices) if array.buffer.size else const(0, array.dtype)
+
+
+def _out_of_bounds(trace: Trace, axis: int, extent: int) -> Fault:
+    return trace.fault(IndexError, f"an index is out of bounds for axis {axis} with size {extent}")
 
 
 def subscript(trace: Trace, index: Expr, axis: int, extent: int) -> Expr:
@@ -128,11 +135,10 @@ def subscript(trace: Trace, index: Expr, axis: int, extent: int) -> Expr:
         raise IndexError(f"index {index.value} is out of bounds for axis {axis} with size {extent}")
     # How far a loop that indexes runs is part of the workload.
     trace.pin(trace.roots(index.vars))
-    fault = trace.fault(IndexError, f"an index is out of bounds for axis {axis} with size {extent}")
     lo, hi = facts.bounds(index)
     if 0 <= lo <= hi < extent or -extent <= lo <= hi < 0:
         return index + extent * (lo < 0)
-    return Subscript(index, extent, fault)
+    return Subscript(index, extent, _out_of_bounds(trace, axis, extent))
 
 
 def _view(trace: Trace, array: Array, parts: Sequence[Any]) -> Array:
@@ -148,6 +154,8 @@ def _view(trace: Trace, array: Array, parts: Sequence[Any]) -> Array:
             shape.append(length)
         else:
             indices.append(subscript(trace, index_of(trace, part), axis, array.shape[axis]))
+            if not array.shape[axis]:
+                trace.emit(Fail(_out_of_bounds(trace, axis, 0)))
     return array.view(shape, indices)
 
 
@@ -177,8 +185,10 @@ def _slice(trace: Trace, part: slice, extent: int) -> tuple[Expr, int, int]:
     return checked(inside, start, fault), step or 1, len(range(0, span, step or 1))
 
 
-def _advanced(trace: Trace, array: Array, parts: list[Any]) -> tuple[tuple[int, ...], Any]:
-    """The shape that integer arrays select, and a function from its indices to those of a view."""
+def _advanced(
+    trace: Trace, array: Array, parts: list[Any], key: Any
+) -> tuple[tuple[int, ...], Any]:
+    """The shape that integer arrays select, and a map from its indices to those of a view."""
     is_picked = [isinstance(part, Array) or is_number(part) for part in parts]
     view = _view(
         trace, array, [slice(None) if picked else p for picked, p in zip(is_picked, parts)]
@@ -188,9 +198,12 @@ def _advanced(trace: Trace, array: Array, parts: list[Any]) -> tuple[tuple[int, 
         common = broadcast(*(shape_of(parts[axis]) for axis in picked))
     except ValueError as error:
         raise IndexError(f"shape mismatch in indexing: {error}") from None
+    for axis in picked:
+        if all(common) and not view.shape[axis]:
+            trace.emit(Fail(_out_of_bounds(trace, axis, 0)))
     others = [axis for axis in range(view.ndim) if axis not in picked]
     # The selected axes stay in place if they are adjacent, and come first otherwise.
-    at = picked[0] if picked[-1] - picked[0] < len(picked) else 0
+    at = picked[0] if _are_adjacent(key) else 0
     shape = [view.shape[axis] for axis in others]
     shape[at:at] = common
 
@@ -208,6 +221,15 @@ def _advanced(trace: Trace, array: Array, parts: list[Any]) -> tuple[tuple[int, 
         return view, [found[axis] for axis in range(view.ndim)]
 
     return tuple(shape), locate
+
+
+def _are_adjacent(key: Any) -> bool:
+    """An ellipsis parts the indices around it, even where it stands for no axis."""
+    parts = key if isinstance(key, tuple) else [key]
+    picked = [
+        n for n, part in enumerate(parts) if not isinstance(part, slice | NoneType | EllipsisType)
+    ]
+    return picked[-1] - picked[0] < len(picked)
 
 
 def _fitted(trace: Trace, value: Any, shape: tuple[int, ...], written: Array) -> Any:
@@ -242,9 +264,9 @@ def _set_masked(trace: Trace, array: Array, mask: Array, value: Any) -> None:
     )
 
 
-def _scatter(trace: Trace, array: Array, parts: list[Any], value: Any) -> None:
+def _scatter(trace: Trace, array: Array, parts: list[Any], key: Any, value: Any) -> None:
     """Indices may repeat, and the last write wins, so these are loops."""
-    shape, locate = _advanced(trace, array, [_apart(trace, part, array) for part in parts])
+    shape, locate = _advanced(trace, array, [_apart(trace, part, array) for part in parts], key)
     value = _fitted(trace, value, shape, array)
     with trace.loops(shape) as indices:
         view, at = locate(indices)

@@ -10,7 +10,7 @@ from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.numbers import expr_of, index_of
 from autotune.compiler.frontend.library.operators import binary
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import Array, Counted, is_static, scalar
+from autotune.compiler.frontend.values import Array, Captured, Counted, is_static, scalar
 from autotune.compiler.ir.build import apply, cast, checked, floordiv
 from autotune.compiler.ir.expr import ZERO, Const, Expr, as_index
 from autotune.compiler.ir.types import BOOL
@@ -24,6 +24,7 @@ def counted(trace: Trace, value: range | Array | Counted) -> Counted:
     if isinstance(value, range):
         return _range(trace, *map(as_index, (value.start, value.stop, value.step)))
     if isinstance(value, Counted):
+        trace.consume(value)
         return value
     if not value.shape:
         raise TypeError("iteration over a 0-d array")
@@ -40,10 +41,11 @@ def items(trace: Trace, value: Any) -> list[Any]:
         if length > MAX_ITEMS:
             raise UnsupportedError(f"{length:,} items are too many to spell out; write a for loop")
         return [sequence.item(sequence.start + n) for n in range(length)]
+    if isinstance(value, Captured):
+        raise UnsupportedError(f"a loop over a {type(value.value).__name__} cannot be compiled")
     if not isinstance(value, tuple | list | dict) and not is_static(value):
-        raise TypeError(
-            f"a {type(getattr(value, 'value', value)).__name__} cannot be iterated over"
-        )
+        raise TypeError(f"a {type(value).__name__.lower()} cannot be iterated over")
+    trace.consume(value)
     return list(value)
 
 
@@ -104,6 +106,8 @@ def reversed_(trace: Trace, iterable: Any) -> Any:
 
 
 def length(trace: Trace, value: Any) -> Any:
+    if isinstance(value, Captured):
+        raise UnsupportedError(f"the length of a {type(value.value).__name__} cannot be compiled")
     if not isinstance(value, Array | Counted):
         return len(value)
     sequence = counted(trace, value)

@@ -1,4 +1,4 @@
-"""Numbers, static or not: their types, and conversions between them. Python's own are weakly typed."""
+"""Numbers, static or not: their types and conversions. Python's own are weakly typed."""
 
 from __future__ import annotations
 

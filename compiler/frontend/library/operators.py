@@ -13,6 +13,7 @@ from autotune.compiler.frontend.library.elementwise import ufunc
 from autotune.compiler.frontend.library.linalg import matmul
 from autotune.compiler.frontend.library.numbers import is_number, is_weak, truth
 from autotune.compiler.frontend.library.weak import python_operation
+from autotune.compiler.frontend.signature import is_same
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import Array, Captured, Scalar, is_static, scalar
 from autotune.compiler.ir.build import all_of, negation
@@ -54,6 +55,9 @@ def operate(python: Callable[..., Any], function: np.ufunc, trace: Trace, *value
         return python_operation(trace, function, *values)
     if function is np.matmul and is_symbolic:
         return matmul(trace, *values)
+    if python is operator.pow and isinstance(values[0], Array) and is_same(values[1], 2):
+        # An array's `** 2` is `np.square`, whose type differs from `np.power`'s for bools.
+        return ufunc(np.square, trace, values[0])
     has_array = any(isinstance(value, Array | np.generic) for value in values)
     if is_symbolic and (has_array or all(map(is_number, values))) and None not in values:
         return ufunc(function, trace, *values)
@@ -103,7 +107,8 @@ def compare(trace: Trace, op: ast.cmpop, left: Any, right: Any) -> Any:
         raise UnsupportedError("`is` between arrays or run-time numbers cannot be compiled")
     if not isinstance(op, ast.In | ast.NotIn):
         return operate(*OPERATORS[type(op)], trace, left, right)
-    if isinstance(left, Scalar) and isinstance(right, tuple | list) and all(map(is_number, right)):
+    is_collection = isinstance(right, tuple | list | frozenset)
+    if isinstance(left, Scalar) and is_collection and all(map(is_number, right)):
         absent = all_of(truth(trace, compare(trace, ast.NotEq(), left, item)) for item in right)
         return scalar(negation(absent) if isinstance(op, ast.In) else absent, True)
     container = right if isinstance(right, dict) else trace.static(right)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.compiler.frontend.library import iterables
+from autotune.compiler.frontend.library import iterables, prelude
 from autotune.compiler.frontend.library.formulas import FORMULAS, is_nan, operation
 from autotune.compiler.frontend.library.iterables import items
 from autotune.compiler.frontend.library.numbers import (
@@ -19,6 +19,8 @@ from autotune.compiler.frontend.library.numbers import (
     convert,
     expr_of,
     index_of,
+    operand_type,
+    promoted,
     to_int,
     truth,
     type_of,
@@ -33,12 +35,17 @@ from autotune.compiler.frontend.values import (
     Counted,
     Partial,
     Scalar,
+    Staged,
     is_static,
     scalar,
 )
 from autotune.compiler.ir.build import all_of, apply, const, negation
+from autotune.compiler.ir.expr import ZERO
 from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.types import FLOAT64, INDEX
+
+# A longer array is folded in a loop.
+_MAX_SPELLED_OUT = 8
 
 
 def _extreme(name: str, trace: Trace, *args: Any) -> Any:
@@ -56,20 +63,21 @@ def _extreme(name: str, trace: Trace, *args: Any) -> Any:
             )
         return trace.shallow(kind.wrap(operation(name, first, second)))
 
-    if (
-        len(args) == 1
-        and isinstance(args[0], Array)
-        and args[0].ndim == 1
-        and not args[0].dtype.is_float
-    ):
-        return extreme(name, trace, args[0])
+    match args:
+        case [Array(shape=(_,)) as array] if not array.dtype.is_float:
+            return extreme(name, trace, array)
+        case [Array(shape=(length,)) as array] if length > _MAX_SPELLED_OUT:
+            step = Staged(lambda _, a, b: pick(a, b))
+            return trace.call(prelude.fold, step, array, as_scalar(trace, array.view((), [ZERO])))
     values = items(trace, args[0]) if len(args) == 1 else args
     return {"min": min, "max": max}[name](values) if is_static(values) else reduce(pick, values)
 
 
 def _sum(trace: Trace, iterable: Any, start: Any = 0) -> Any:
-    if isinstance(iterable, Array) and iterable.dtype.bits > 8 and iterable.shape[:1] > (0,):
-        iterable = [total("add", trace, iterable, 0, iterable.dtype.numpy)]
+    if isinstance(iterable, Array) and iterable.shape[:1] > (0,):
+        # The items are added one by one to `start`, in the type that those two make.
+        kind = promoted(operand_type(start), operand_type(iterable))
+        iterable = [total("add", trace, iterable, 0, kind.numpy)]
     return reduce(partial(binary, trace, ast.Add()), items(trace, iterable), start)
 
 
@@ -119,8 +127,29 @@ def _log(trace: Trace, value: Any, base: Any = None) -> Any:
     )
 
 
-_MATH = """sqrt exp exp2 expm1 log2 log10 log1p pow hypot cbrt fmod fabs copysign isnan isinf isfinite
-    sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"""
+def _map(trace: Trace, function: Any, *iterables: Any) -> list[Any]:
+    rows = zip(*(items(trace, each) for each in iterables))
+    return [trace.call(function, *row) for row in rows]
+
+
+def _once(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda trace, *args, **kwargs: trace.iterator(make(trace, *args, **kwargs))
+
+
+def _hypot(trace: Trace, first: Any, second: Any = 0.0, *more: Any) -> Any:
+    return reduce(partial(_math, FORMULAS[np.hypot], trace), (first, second, *more))
+
+
+def _on_ints(function: Callable[..., Any], trace: Trace, *args: Any) -> Any:
+    return trace.call(function, *(scalar(index_of(trace, arg), True) for arg in args))
+
+
+def _scaled(factor: float, trace: Trace, angle: Any) -> Any:
+    return binary(trace, ast.Mult(), _float(trace, angle), factor)
+
+
+_MATH = """sqrt exp exp2 expm1 log2 log10 log1p pow cbrt fmod fabs copysign isnan isinf
+    isfinite sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"""
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{python: partial(operate, python, function) for python, function in OPERATORS.values()},
@@ -128,11 +157,16 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(math, name): partial(_rounding, name) for name in ("floor", "ceil", "trunc")},
     math.erf: partial(_math, partial(apply, "erf")),
     math.log: _log,
+    math.hypot: _hypot,
+    math.radians: partial(_scaled, math.pi / 180),
+    math.degrees: partial(_scaled, 180 / math.pi),
+    math.gcd: lambda trace, *args: reduce(partial(_on_ints, prelude.gcd, trace), args, 0),
+    math.isqrt: partial(_on_ints, prelude.isqrt),
     math.prod: lambda trace, values: reduce(
         partial(binary, trace, ast.Mult()), items(trace, values), 1
     ),
     abs: partial(operate, abs, np.absolute),
-    pow: partial(operate, *OPERATORS[ast.Pow]),
+    pow: lambda trace, base, exp: binary(trace, ast.Pow(), base, exp),
     divmod: lambda trace, a, b: tuple(
         binary(trace, op, a, b) for op in (ast.FloorDiv(), ast.Mod())
     ),
@@ -150,12 +184,11 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     type: _type,
     len: iterables.length,
     range: iterables.range_,
-    enumerate: iterables.enumerate_,
-    zip: iterables.zip_,
-    reversed: iterables.reversed_,
-    map: lambda trace, f, *each: [
-        trace.call(f, *args) for args in zip(*(items(trace, e) for e in each))
-    ],
+    enumerate: _once(iterables.enumerate_),
+    zip: _once(iterables.zip_),
+    reversed: _once(iterables.reversed_),
+    map: _once(_map),
+    partial: lambda trace, function, /, *args, **kwargs: Partial(function, args, kwargs),
     tuple: lambda trace, iterable: tuple(items(trace, iterable)),
     list: lambda trace, iterable: trace.made(items(trace, iterable)),
     slice: lambda trace, *args: slice(*args),

@@ -98,8 +98,16 @@ def var(
     return _average(trace, squares, axis, dtype, keepdims, trace.static(ddof, "ddof"))
 
 
-def std(trace: Trace, *args: Any, **kwargs: Any) -> Any:
-    return ufunc(np.sqrt, trace, var(trace, *args, **kwargs))
+def std(
+    trace: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: Any = False,
+) -> Any:
+    return ufunc(np.sqrt, trace, var(trace, a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
 def position(reducer: str, trace: Trace, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from autotune.compiler.frontend.library.elementwise import as_array, joined
-from autotune.compiler.frontend.library.iterables import items
+from autotune.compiler.frontend.library.iterables import counted, items
 from autotune.compiler.frontend.library.numbers import convert, is_number
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import AXES, Array
+from autotune.compiler.frontend.values import AXES, Array, Counted
 from autotune.compiler.ir.build import (
     address,
     all_of,
@@ -52,24 +52,34 @@ def ghost(shape: Sequence[int]) -> Any:
 
 
 def reshape(trace: Trace, a: Any, shape: Any, *more: Any) -> Array:
-    a = as_array(trace, a)
-    shape = ghost(a.shape).reshape(*trace.static((shape, *more), "a shape")).shape
-    if not a.size:
-        return a.view(shape, [ZERO] * a.ndim)
-    axes = [axis if extent > 1 else ZERO for axis, extent in zip(AXES, shape)]
-    view = a.view(shape, unravel(ravel(axes, shape), a.shape))
+    array = as_array(trace, a)
+    shape = ghost(array.shape).reshape(*trace.static((shape, *more), "a shape")).shape
+    view = _rearranged(array, shape)
     return view if strided(view) else trace.define("reshaped", shape, view.at)
 
 
+def _rearranged(a: Array, shape: Sequence[int]) -> Array:
+    if not a.size:
+        return a.view(shape, [ZERO] * a.ndim)
+    axes = [axis if extent > 1 else ZERO for axis, extent in zip(AXES, shape)]
+    return a.view(shape, unravel(ravel(axes, shape), a.shape))
+
+
+def flat(trace: Trace, a: Any) -> Counted:
+    """`a.flat`, for a loop to run over."""
+    array = as_array(trace, a)
+    return counted(trace, _rearranged(array, [array.size]))
+
+
 def flatten(trace: Trace, a: Any) -> Array:
-    flat = reshape(trace, a, -1)
-    return trace.define("flat", flat.shape, flat.at)
+    line = reshape(trace, a, -1)
+    return trace.define("flat", line.shape, line.at)
 
 
 def ravel_(trace: Trace, a: Any) -> Array:
-    flat = reshape(trace, a, -1)
-    layout = strided(flat)
-    return flat if layout and (layout.strides == [1] or flat.size < 2) else flatten(trace, flat)
+    line = reshape(trace, a, -1)
+    layout = strided(line)
+    return line if layout and (layout.strides == [1] or line.size < 2) else flatten(trace, line)
 
 
 def transpose(trace: Trace, a: Any, axes: Any = None, *more: Any) -> Array:
@@ -77,7 +87,8 @@ def transpose(trace: Trace, a: Any, axes: Any = None, *more: Any) -> Array:
     order = range(a.ndim)[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
     if len(order) != a.ndim:
         raise ValueError("axes don't match array")
-    return a.view([a.shape[axis] for axis in order], [AXES[order.index(n)] for n in range(a.ndim)])
+    indices = [AXES[order.index(n)] for n in range(a.ndim)]
+    return as_array(trace, a).view([a.shape[axis] for axis in order], indices)
 
 
 def swapaxes(trace: Trace, a: Any, axis1: Any, axis2: Any) -> Array:
@@ -152,7 +163,7 @@ def pad(
         raise UnsupportedError(
             'np.pad supports the modes "edge", "wrap", and "constant" with one value'
         )
-    if mode != "constant" and not a.size:
+    if mode != "constant" and any(width.any() for width, n in zip(widths, a.shape) if not n):
         raise ValueError(f"cannot pad an empty array in the mode {mode!r}")
 
     def body(indices: Sequence[Expr]) -> Expr:

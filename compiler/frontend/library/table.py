@@ -65,7 +65,7 @@ _ALWAYS: dict[Any, Implementation] = {
     plain.prod: partial(notation.reduction, "mul"),
     plain.max: partial(notation.reduction, "max"),
     plain.min: partial(notation.reduction, "min"),
-    **{each: python.FUNCTIONS[each] for each in (map, enumerate, zip, reversed)},
+    **{each: python.FUNCTIONS[each] for each in (map, enumerate, zip, reversed, partial)},
 }
 
 _SCALAR_TYPES = {kind for kind in np.sctypeDict.values() if issubclass(kind, np.number | np.bool_)}

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.library import prelude
 from autotune.compiler.frontend.library.formulas import FORMULAS, by_squaring
 from autotune.compiler.frontend.library.numbers import expr_of
-from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.trace import Trace, symbols
 from autotune.compiler.frontend.values import scalar
-from autotune.compiler.ir.build import apply, cast, checked, const, floordiv
+from autotune.compiler.ir.build import apply, cast, checked, const, floordiv, if_expr, mod
 from autotune.compiler.ir.expr import TRUE, ZERO, Const, Expr, as_index
 from autotune.compiler.ir.facts import EVERYTHING
 from autotune.compiler.ir.types import BOOL, FLOAT64, INDEX, INT64
@@ -22,11 +23,15 @@ _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 def python_operation(trace: Trace, function: np.ufunc, *values: Any) -> Any:
     args = [expr_of(value) for value in values]
     kinds = {arg.dtype for arg in args}
-    if function is np.power and kinds <= {INDEX, BOOL} and values[0] != 2:
-        values = values[0], trace.static(values[1], "an integer's power")
-    is_fraction = function is np.divide or (
-        function is np.power and isinstance(values[1], int) and values[1] < 0
-    )
+    is_fraction = function is np.divide
+    if function is np.power and FLOAT64 not in kinds:
+        lo, hi = trace.cursor.facts.bounds(cast(args[1], INDEX))
+        is_fraction = lo < 0 and hi <= 0
+        if lo < 0 < hi:
+            # The exponent's sign decides whether the result is an int.
+            trace.pin(trace.roots(symbols(args[1])))
+        if not is_fraction and not isinstance(args[1], Const):
+            return _power(trace, *(cast(arg, INDEX) for arg in args))
     if FLOAT64 in kinds or is_fraction:
         function.resolve_dtypes((FLOAT64.numpy,) * len(args) + (None,))
         result = FORMULAS[function](*(cast(arg, FLOAT64) for arg in args))
@@ -35,6 +40,15 @@ def python_operation(trace: Trace, function: np.ufunc, *values: Any) -> Any:
     else:
         result = _on_ints(trace, function, *(cast(arg, INDEX) for arg in args))
     return trace.shallow(scalar(result, True))
+
+
+def _power(trace: Trace, base: Expr, exponent: Expr) -> Any:
+    """To an exponent that is known only at run time."""
+    if base is as_index(2):
+        return scalar(_shift(trace, np.left_shift, as_index(1), exponent), True)
+    if base is as_index(-1):
+        return scalar(1 - mod(exponent, 2) * 2, True)
+    return trace.call(prelude.power, scalar(base, True), scalar(exponent, True))
 
 
 def _on_ints(trace: Trace, function: np.ufunc, a: Expr, b: Expr = ZERO) -> Expr:
@@ -52,9 +66,10 @@ def _on_ints(trace: Trace, function: np.ufunc, a: Expr, b: Expr = ZERO) -> Expr:
         case np.floor_divide | np.remainder:
             is_nonzero = TRUE if facts.bounds(b).lo > 0 else cast(b, BOOL)
             fault = trace.fault(ZeroDivisionError, "integer division or modulo by zero")
-            return checked(is_nonzero, FORMULAS[function](a, b), fault)
-        case np.power if known is None:
-            return _shift(trace, np.left_shift, as_index(1), b)
+            result = FORMULAS[function](a, b)
+            if function is np.floor_divide and facts.bounds(b).lo < 0 and not _fits(trace, -a):
+                result = if_expr(_equals(b, -1), _exact(trace, "sub", ZERO, a), result)
+            return checked(is_nonzero, result, fault)
         case np.power:
             return (
                 by_squaring(a, known, lambda x, y: _exact(trace, "mul", x, y))
@@ -72,6 +87,10 @@ def _on_ints(trace: Trace, function: np.ufunc, a: Expr, b: Expr = ZERO) -> Expr:
         result = FORMULAS[function](*(cast(arg, INT64) for arg in (a, b)[: function.nin]))
         return result if result.dtype is BOOL else cast(result, INDEX)
     return FORMULAS[function](*(a, b)[: function.nin])
+
+
+def _equals(index: Expr, value: int) -> Expr:
+    return apply("eq", cast(index, INT64), const(value, INT64))
 
 
 def _fits(trace: Trace, index: Expr) -> bool:
