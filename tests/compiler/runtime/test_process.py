@@ -1,0 +1,144 @@
+"""A kernel among threads, signals and forks, and the objects that it keeps on disk."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import autotune as at
+from autotune.compiler.runtime import cache
+from tests.agree import agree, floats, ints
+
+PRELUDE = """
+import os, signal, threading, time
+import numpy as np
+import autotune as at
+
+@at.jit
+def wave(x):
+    return np.exp(x) * np.sin(x)
+
+@at.jit
+def spin(flags, n):
+    while n != 0:
+        flags[0] = 1
+        n = n * 5 % 7
+    return n
+
+x = np.linspace(0, 1, 1 << 18)
+"""
+
+
+@pytest.fixture
+def run_script(tmp_path):
+    """Run code in a process of its own, where a hang or a signal cannot harm the other tests."""
+
+    def run(code):
+        (script := tmp_path / "script.py").write_text(PRELUDE + textwrap.dedent(code))
+        done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+def test_a_forked_child_runs_parallel_kernels_and_compiles(run_script):
+    code = """
+        assert "parallel" in at.compile(wave.workload(x)).source()
+        expected = wave(x)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(int((wave(x) != expected).any() or (wave(x[:9]) != expected[:9]).any()))
+        print(os.waitpid(child, 0)[1], (wave(x) == expected).all())
+    """
+    assert run_script(code) == "0 True"
+
+
+def test_another_thread_runs_during_a_kernel_and_ctrl_c_stops_it(run_script):
+    code = """
+        flags = np.zeros(1)
+        spin(flags, 0)
+
+        def interrupt():
+            time.sleep(0.2)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=interrupt).start()
+        try:
+            spin(flags, 1)
+        except KeyboardInterrupt:
+            print("stopped", spin(flags, 7))
+    """
+    assert run_script(code) == "stopped 0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' states from /proc")
+def test_an_idle_pool_goes_to_sleep(run_script):
+    code = """
+        before = set(os.listdir("/proc/self/task"))
+        wave(x)
+        workers = set(os.listdir("/proc/self/task")) - before
+
+        def state(thread):
+            with open(f"/proc/self/task/{thread}/stat") as file:
+                return file.read().rpartition(")")[2].split()[0]
+
+        while any(state(worker) != "S" for worker in workers):
+            time.sleep(0.01)
+        print(len(workers))
+    """
+    assert run_script(code) == "1"
+
+
+def test_several_threads_compile_and_call_at_once():
+    @at.jit
+    def centre(a):
+        return a * 3 - (a * a).sum(0)
+
+    def work(seed):
+        a = ints(300 + seed % 2, 400, seed=seed)
+        return all((centre(a) == centre.function(a)).all() for _ in range(20))
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(work, range(8)))
+
+
+def test_an_error_in_a_parallel_loop_leaves_the_pool_usable():
+    gather, a = at.jit(lambda a, where: np.exp(a[where])), floats(9)
+    where = ints(1 << 18, high=9)
+    for position in (0, -1):
+        bad = where.copy()
+        bad[position] = 9
+        with pytest.raises(IndexError):
+            gather(a, bad)
+        agree(gather, a, where, tolerance=1e-15)
+
+
+@pytest.mark.parametrize("kept", [0, 10, 200])
+def test_a_truncated_cached_object_is_compiled_again(monkeypatch, tmp_path, kept):
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
+    agree(lambda a: a + 1, ints(5))
+    objects = list(tmp_path.glob("*.autotune-object"))
+    for path in objects:
+        path.write_bytes(path.read_bytes()[:kept])
+    agree(lambda a: a + 1, ints(5))
+    assert any(path.stat().st_size > kept for path in objects)
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path / "file" / "cache"))
+    agree(lambda a: a + 1, ints(5))
+
+
+def test_trimming_drops_the_least_recently_used_objects_and_nothing_else(tmp_path):
+    for age, name in enumerate(["new.autotune-object", "old.autotune-object", "notes.txt"]):
+        (tmp_path / name).write_bytes(bytes(100))
+        os.utime(tmp_path / name, (1000 - age, 1000 - age))
+    cache.trim(tmp_path, limit=150)
+    assert sorted(os.listdir(tmp_path)) == ["new.autotune-object", "notes.txt"]
