@@ -59,7 +59,7 @@ class Bench:
         given = [*program.inputs, *kept]
         self._arrays = {b: allocate(b, NUMPY_OFFSET * (b in given)) for b in program.params}
         self._scratch = aligned_bytes(0)
-        for data in made_up(given) if real is None else [dict(zip(program.params, real))]:
+        for data in made_up(group, given) if real is None else [dict(zip(program.params, real))]:
             self._fill({buffer: data[buffer] for buffer in given})
             # The outputs whose old contents matter, and are put back before each call.
             self._restored = {buffer: data[buffer] for buffer in kept}

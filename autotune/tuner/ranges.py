@@ -57,7 +57,7 @@ class Range(NamedTuple):
             outside = outside & ~(np.isnan(actual) & (np.isnan(self.lo) | self.unknown))
         return np.asarray(outside)
 
-    def giving_up(self, where: Array) -> Range:
+    def giving_up(self, where: Array | np.bool) -> Range:
         """The same, but unknown at `where`."""
         if not where.any():
             return self

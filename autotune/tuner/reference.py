@@ -68,7 +68,8 @@ def _reduced(stage: Stage, grid: _Grid) -> Range:
         return terms
     over = tuple(range(len(stage.axes), len(stage.extents)))
     if dtype.is_float and stage.reducer in ("add", "mul"):
-        result = (_sum if stage.reducer == "add" else _product)(terms, over)
+        is_whole = all(map(_is_whole, grid.known.values()))
+        result = _sum(terms, over, is_whole) if stage.reducer == "add" else _product(terms, over)
         return result.giving_up(np.broadcast_to(terms.unknown, grid.shape).any(over))
     ufunc: Any = OPERATIONS[stage.reducer].meaning
     start = identity(stage.reducer, dtype)
@@ -88,11 +89,23 @@ def _reduced(stage: Stage, grid: _Grid) -> Range:
     return result.giving_up(terms.loose.any(over))
 
 
-def _sum(terms: Range, over: Axes) -> Range:
+def _sum(terms: Range, over: Axes, is_whole: bool) -> Range:
     wide = _wider(terms.lo.dtype)
     lo = terms.lo.sum(over, wide)
     total = exact(lo) if terms.is_exact else Range(lo, terms.hi.sum(over, wide))
-    return _summed(total, _magnitude(terms).sum(over, wide), _SUM_ROUNDINGS, terms.lo.dtype)
+    magnitude, dtype = _magnitude(terms).sum(over, wide), terms.lo.dtype
+    if is_whole and _counts_exactly(magnitude, dtype):
+        return exact(np.asarray(lo, dtype))
+    return _summed(total, magnitude, _SUM_ROUNDINGS, dtype)
+
+
+def _is_whole(values: Range) -> bool:
+    return values.is_exact and (values.lo.dtype.kind != "f" or not (values.lo % 1).any())
+
+
+def _counts_exactly(magnitude: Array, dtype: np.dtype[Any]) -> bool:
+    """Whether whole numbers with this sum of magnitudes add up with no rounding, in any order."""
+    return bool((magnitude <= 2 ** (np.finfo(dtype).nmant + 1)).all())
 
 
 def _summed(total: Range, magnitude: Array, roundings: int, dtype: np.dtype[Any]) -> Range:
@@ -133,6 +146,8 @@ def _contracted(stage: Stage, a: Range, b: Range) -> Range:
         spread = np.where(np.isfinite(centre.lo), spread, 0)
         centre = Range(centre.lo - spread, centre.hi + spread)
     magnitude = _total(stage, np.abs(x), np.abs(y))
+    if _is_whole(a) and _is_whole(b) and _counts_exactly(magnitude, dtype):
+        return exact(centre.lo.astype(dtype))
     return _summed(centre, magnitude, 2 * _SUM_ROUNDINGS, dtype).giving_up(undecided)
 
 

@@ -28,6 +28,8 @@ Arrays = dict[Buffer, NDArray[Any]]
 
 # NumPy's large arrays start this far into a cache line.
 NUMPY_OFFSET = 16
+# With more terms than this, the error that a sum is allowed may hide a whole term.
+_LONG_SUM = 2048
 
 
 def allocate(buffer: Buffer, offset: int = 0) -> NDArray[Any]:
@@ -42,14 +44,30 @@ def _laid_out(buffer: Buffer, memory: Any) -> NDArray[Any]:
     return np.ndarray(buffer.shape, buffer.dtype.numpy, memory, -buffer.span[0] * size, strides)
 
 
-def made_up(buffers: list[Buffer], seed: int = 0) -> Iterator[Arrays]:
+def made_up(group: Group, buffers: list[Buffer]) -> Iterator[Arrays]:
     """Random contents, in ever tamer ranges, in case a function is NaN or zero in the first."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
+    if _has_long_sum(group):
+        # Whole numbers add up exactly, so that one lost term among millions shows.
+        whole = np.array([-2, -1, 1, 2], np.int8)
+        yield {
+            buffer: random.choice(whole, buffer.shape)
+            if buffer.dtype.is_float
+            else random_array(random, buffer.shape, buffer.dtype.numpy, 1, 1)
+            for buffer in buffers
+        }
     for low, high in ((-1.0, 1.0), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001)):
         yield {
             buffer: random_array(random, buffer.shape, buffer.dtype.numpy, low, high)
             for buffer in buffers
         }
+
+
+def _has_long_sum(group: Group) -> bool:
+    stages = list(group.stages.values())
+    sums = [stage for stage in stages if stage.reducer == "add" and stage.buffer.dtype.is_float]
+    results = min((stage.buffer.size for stage in sums), default=0)
+    return any(stage.points > _LONG_SUM * results for stage in sums)
 
 
 def random_array(

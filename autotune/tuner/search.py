@@ -65,11 +65,12 @@ class Search:
         self._champion = self._stored_champion() or self._default
         self._race([], _CHALLENGE_SECONDS)
 
-    def step(self, most: int) -> Iterator[None]:
+    def step(self, most: int, deadline: float) -> Iterator[None]:
         """Compile a batch in parallel, then time it. Yields after each trial."""
-        asked = [trial for _ in range(most) if (trial := self._proposals.ask(self._repeats))]
+        asked = [each for _ in range(most) if (each := self._proposals.ask(self._repeats))]
         self.is_exhausted = not asked
-        for proposal, built in zip(asked, self._build([trial.params for trial in asked])):
+        batch = self._build([each.params for each in asked], deadline)
+        for proposal, built in zip(asked, batch):
             if isinstance(built, Candidate) and self._is_repeat(built):
                 self._proposals.tell(proposal, built.config, None)
                 self._repeats += 1
@@ -146,9 +147,11 @@ class Search:
         self.best = Best(self._champion.config, times[winner], times[field.index(self._default)])
         self._store.set_best(self._subject, self.best)
 
-    def _build(self, configs: list[Config]) -> list[Candidate | TrialFailure]:
+    def _build(
+        self, configs: list[Config], deadline: float = math.inf
+    ) -> list[Candidate | TrialFailure]:
         calls = [(self._space.group, self._space.target, config) for config in configs]
-        return self._workers.map(BUILD_TIMEOUT, worker.build, calls)
+        return self._workers.map(BUILD_TIMEOUT, worker.build, calls, deadline)
 
     def _in_timer(self, function: Callable[..., _T], *args: Any) -> _T:
         timer = self._workers.timer

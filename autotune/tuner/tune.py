@@ -155,7 +155,7 @@ def _spend(search: Search, budget: _Budget, batch: int, report: Callable[[], obj
     while time.monotonic() < deadline and len(search.trials) < last and not search.is_exhausted:
         if is_open and len(search.trials) - search.last_gain > _PATIENCE:
             break
-        for _ in search.step(int(min(batch, last - len(search.trials)))):
+        for _ in search.step(int(min(batch, last - len(search.trials))), deadline):
             report()
             if time.monotonic() >= deadline:
                 break

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import signal
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
@@ -108,19 +110,30 @@ class Workers:
         self._threads.shutdown(cancel_futures=True)
 
     def map(
-        self, timeout: float, function: Callable[..., _T], calls: Sequence[tuple[Any, ...]]
+        self,
+        timeout: float,
+        function: Callable[..., _T],
+        calls: Sequence[tuple[Any, ...]],
+        deadline: float = math.inf,
     ) -> list[_T | TrialFailure]:
+        """The results in order, up to the first call that would have begun after the deadline."""
         idle: SimpleQueue[Worker] = SimpleQueue()
         for each in self._all:
             idle.put(each)
 
-        def run(args: tuple[Any, ...]) -> _T | TrialFailure:
+        def run(args: tuple[Any, ...]) -> _T | TrialFailure | None:
             mine = idle.get()
             try:
-                return mine.call(timeout, function, *args)
+                return mine.call(timeout, function, *args) if time.monotonic() < deadline else None
             except TrialFailure as failure:
                 return failure
             finally:
                 idle.put(mine)
 
-        return list(self._threads.map(run, calls))
+        results = []
+        # All of them end before any is used, so that timing has the cores to itself.
+        for result in list(self._threads.map(run, calls)):
+            if result is None:
+                break
+            results.append(result)
+        return results
