@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from autotune.compiler.ir.rewrite import stores
 from autotune.compiler.ir.size import work
 from autotune.compiler.ir.stmt import Program
@@ -30,6 +32,12 @@ class Context:
     @property
     def threads(self) -> int:
         return self.target.threads if self.is_parallel else 1
+
+    def with_default_knobs(self) -> Context:
+        """For a part of the same schedule that is not to be searched."""
+        twin = copy(self)
+        twin.knobs = Knobs({})
+        return twin
 
     def share_out(self, loops: list[str]) -> str | None:
         """Make one loop of the given outer ones, and run it on threads."""

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from autotune.compiler.graph.inlining import cost, evaluations
+from autotune.compiler.graph.inlining import cost, evaluations, is_padding
 from autotune.compiler.ir.expr import Op
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
-from autotune.search_space.axes import Axis, count, loops_of
+from autotune.search_space.axes import Axis, count, lanes_for, loops_of
 from autotune.search_space.blocks import Levels, default_blocks, in_blocks
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile, apply_tile, choose_tile
@@ -56,7 +56,7 @@ def choose_places(
         readers = [other for other in stages.values() if stage.buffer in other.reads]
         repeats = sum(evaluations(stage, reader) for reader in readers) / stage.points
         # Its own load comes in place of the one from its buffer.
-        extra = (cost(stage.body) - 1) * (repeats - 1)
+        extra = 0 if is_padding(stage.body) else (cost(stage.body) - 1) * (repeats - 1)
         is_shallow = all(stage.body.depth + reader.body.depth < 40 for reader in readers)
         can_inline = not stage.reducer and extra <= _MOST_RECOMPUTED and is_shallow
         is_rowwise = all(_reads_once(reader, stage) for reader in readers)
@@ -119,8 +119,11 @@ def _fitted(s: Schedule, tile: Tile, loops: dict[Axis, str], is_whole: bool) -> 
     part is unrolled if it is small, so that it never leaves the registers."""
     if tile.column is None:
         return tile
+    is_whole &= not tile.column.is_reduced
     rows = s.extent(loops[tile.row]) if tile.row else 1
-    vectors = count(min(s.extent(loops[tile.column]), tile.column.extent), tile.lanes)
-    if is_whole and not tile.column.is_reduced and rows * vectors * tile.unroll <= 256:
+    columns = min(s.extent(loops[tile.column]), tile.column.extent)
+    tile = replace(tile, lanes=lanes_for(columns, tile.lanes))
+    vectors = count(columns, tile.lanes)
+    if is_whole and rows * vectors * tile.unroll <= 256:
         return replace(tile, rows=rows, vectors=vectors)
     return replace(tile, rows=min(rows, tile.rows), vectors=min(vectors, tile.vectors))

@@ -27,6 +27,7 @@ signed_dot4.instruction("llvm.aarch64.neon.sdot.v4i32.v16i8", lanes=4, features=
 
 def _bit_counter(dtype: str) -> IntrinsicFunction:
     bits = 8 * np.dtype(dtype).itemsize
+    unsigned = f"uint{bits}"
 
     @intrinsic(total=dtype, x=dtype)
     def bit_count(total: Any, x: Any) -> Any:
@@ -34,7 +35,7 @@ def _bit_counter(dtype: str) -> IntrinsicFunction:
 
     @bit_count.expansion()
     def _(total: Any, x: Any) -> Any:
-        return total + np.bitwise_count(x.astype(f"uint{bits}")).astype(dtype)
+        return total + np.bitwise_count(x.astype(unsigned)).astype(dtype)
 
     return bit_count
 

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autotune.compiler.graph.inlining import cost
-from autotune.compiler.ir.expr import TRUE
 from autotune.compiler.ir.rewrite import children, evaluated, loads, walk
 from autotune.compiler.ir.size import code_size, work
 from autotune.compiler.ir.stmt import Allocate, For, If, Kind, Stmt, Store
-from autotune.compiler.schedule.legality import conflicts, obstacle
+from autotune.compiler.schedule.legality import conflicts
 from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
@@ -154,63 +153,60 @@ def _vectorize(context: Context, name: str, vectors: int) -> None:
     steps, copies, lanes = s.split(name, min(vectors, count(_trips(loop), width)), width)
     s.vectorize(lanes)
     s.unroll(copies)
-    parent = loops_in(around)[-1] if loops_in(around) else None
-    for store in sorted(filter(None, reductions), key=lambda store: store.stage):
+    parent = next(reversed(loops_in(around)), None)
+    for stage in sorted({store.stage for store in reductions if store}):
         with _if_legal(s):
-            s.rfactor(store.stage, [copies, lanes], parent and parent.var.name)
-    if (
-        parent
-        and parent.body is loop
-        and not reductions
-        and parent.kind is Kind.SERIAL
-        and isinstance(store := loop.body, Store)
-    ):
-        # The loop around a sum moves inside, so that the sum stays in registers.
-        if store.reducer and parent.var not in store.target.vars and loop.extent:
-            with _if_legal(s):
-                s.reorder(steps, parent.var.name)
-                s.cache_write(store.stage, steps)
+            s.rfactor(stage, [copies, lanes], parent.var.name if parent else None)
+    # A loop that sums into this one's elements moves inside it, so that the sums stay in registers.
+    match parent, loop.body:
+        case For(var, body=body, kind=Kind.SERIAL), Store(target, _, str(), stage=stage):
+            if body is loop and loop.extent and not reductions and var not in target.vars:
+                with _if_legal(s):
+                    s.reorder(steps, var.name)
+                    s.cache_write(stage, steps)
 
 
 def _parallelize(context: Context, name: str) -> None:
-    """Run the loop on threads; or failing that, the loops inside it."""
+    """Run the loop on threads in the first way that is legal; failing that, the loops inside it."""
     s = context.schedule
     around, loop = find_loop(s.program, name)
     if loop.kind is not Kind.SERIAL or work(loop, ranges_along(around)) < WORTH_THREADS // 8:
         return
-    if loop.extent != 1 and not obstacle(s.program, around, loop, Kind.PARALLEL):
+    ways = (_with_inner_loop, _alone, _in_parts, _in_strips) if loop.extent != 1 else ()
+    for way in ways:
         with _if_legal(s):
-            inner = loop.body
-            if isinstance(inner, For) and _trips(loop) < 8 * context.threads:
-                name = s.fuse(name, inner.var.name)
-            s.parallel(name)
-            return
-        s.parallel(loop.var.name)
-        return
-    found = conflicts(s.program, around, loop)
-    if (
-        loop.proceed is TRUE
-        and found
-        and found[0].is_reduction
-        and (loop.extent or 0) >= 2 * _PARTS
-    ):
-        with _if_legal(s):
-            parts, _ = s.split(name, count(_trips(loop), _PARTS))
-            outer = loops_in(around)
-            for stage in sorted({each.earlier.store.stage for each in found if each.earlier.store}):
-                s.rfactor(stage, parts, outer[-1].var.name if outer else None)
-            s.parallel(parts)
-            return
-    if (
-        isinstance(inner := loop.body, For)
-        and inner.kind is Kind.SERIAL
-        and (inner.extent or 0) >= context.threads
-    ):
-        # A recurrence down the columns: each thread takes a strip of them all the way.
-        with _if_legal(s):
-            strips, _ = s.split(inner.var.name, count(_trips(inner), context.threads))
-            s.reorder(strips, name)
-            s.parallel(strips)
-            return
+            if shared := way(context, around, loop):
+                return s.parallel(shared)
     for inner in _outermost(loop.body):
         _parallelize(context, inner.var.name)
+
+
+def _with_inner_loop(context: Context, around: list[Stmt], loop: For) -> str | None:
+    if isinstance(loop.body, For) and _trips(loop) < 8 * context.threads:
+        return context.schedule.fuse(loop.var.name, loop.body.var.name)
+    return None
+
+
+def _alone(context: Context, around: list[Stmt], loop: For) -> str | None:
+    return loop.var.name
+
+
+def _in_parts(context: Context, around: list[Stmt], loop: For) -> str | None:
+    """A reduction: each part of the loop has results of its own, which are then combined."""
+    s, outer = context.schedule, loops_in(around)
+    found = conflicts(s.program, around, loop)
+    if not all(each.is_reduction for each in found) or _trips(loop) < 2 * _PARTS:
+        return None
+    parts, _ = s.split(loop.var.name, count(_trips(loop), _PARTS))
+    for stage in sorted({each.earlier.store.stage for each in found if each.earlier.store}):
+        s.rfactor(stage, parts, outer[-1].var.name if outer else None)
+    return parts
+
+
+def _in_strips(context: Context, around: list[Stmt], loop: For) -> str | None:
+    """A recurrence down the columns: each thread takes a strip of them all the way."""
+    if not isinstance(inner := loop.body, For) or (inner.extent or 0) < context.threads:
+        return None
+    strips, _ = context.schedule.split(inner.var.name, count(_trips(inner), context.threads))
+    context.schedule.reorder(strips, loop.var.name)
+    return strips

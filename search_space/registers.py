@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from math import prod
 
 from autotune.compiler.graph.inlining import cost
+from autotune.compiler.ir.expr import Checked, Subscript
 from autotune.compiler.ir.intrinsic import Intrinsic
+from autotune.compiler.ir.rewrite import loads, nodes
 from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import Buffer
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.search_space.axes import Axis, axes_of, count, lanes_for, vector_cost
 from autotune.search_space.context import Context
@@ -32,6 +35,12 @@ class Tile:
     lanes: int = 1
     unroll: int = 1  # of the reduction
     intrinsic: Intrinsic | None = None  # for the innermost reduced loop
+    transposed: tuple[Buffer, ...] = ()  # operands that are contiguous along the rows
+
+    @property
+    def terms(self) -> int:
+        """How many terms of a sum one instruction takes."""
+        return self.intrinsic.pattern.extent if self.intrinsic and self.intrinsic.pattern else 1
 
     def size(self, axis: Axis) -> int:
         if axis is self.column:
@@ -39,7 +48,10 @@ class Tile:
         return self.rows if axis is self.row else 1
 
 
-def choose_tile(context: Context, stage: Stage, label: str, merge: bool) -> Tile:
+def choose_tile(
+    context: Context, stage: Stage, label: str, merge: bool, feeds_on_windows: bool = False
+) -> Tile:
+    """With `merge`, the stage stands alone, and its spatial axes may be fused."""
     knobs, axes = context.knobs, axes_of(stage, merge)
     intrinsic = fitting_intrinsic(context, stage)
     costs = {axis: vector_cost(stage, axis, context.most_lanes) for axis in axes if axis.extent > 1}
@@ -72,13 +84,56 @@ def choose_tile(context: Context, stage: Stage, label: str, merge: bool) -> Tile
     )
     vectors = knobs.settle(f"{label}vectors", min(vectors, room, count(column.extent, lanes)))
     # Rows pay where they share loads: in a window, or in a long sum with a common operand.
-    shares = row is not None and (0 in row.steps[1:] if is_long else terms > 1 and not intrinsic)
+    shares = (
+        feeds_on_windows
+        or has_window(stage)
+        or (is_long and row is not None and 0 in row.steps[1:])
+    )
     tallest = max((axis.extent for axis in spatial), default=1) if len(costs) > 1 else 1
     rows = knobs.size(f"{label}rows", min(tallest, 8), 4 if shares else 1)
     rows = knobs.settle(
         f"{label}rows", min(rows, max(room // vectors, 1), row.extent if row else 1)
     )
-    return Tile(axes, column, row, rows, vectors, lanes, unroll, intrinsic)
+    tile = Tile(axes, column, row, rows, vectors, lanes, unroll, intrinsic)
+    # An operand that is itself a stage may be placed further in, where it cannot be packed.
+    if (
+        merge
+        and any(_transposed(stage, axes[at], spatial) for at in offered)
+        and knobs.flag(f"{label}transpose")
+    ):
+        sources = _transposed(stage, column, spatial)
+        if knobs.settle(f"{label}transpose", bool(sources)):
+            row = next(iter(sources.values()))
+            return Tile(
+                axes, column, row, lanes_for(row.extent, lanes), 1, lanes, transposed=tuple(sources)
+            )
+    return tile
+
+
+def has_window(stage: Stage) -> bool:
+    """Whether neighbouring points read some of the same elements."""
+    accesses = loads(stage.body)
+    reduced = {var for var, _ in stage.over}
+    slides = any(
+        index.vars & reduced and index.vars - reduced for load in accesses for index in load.indices
+    )
+    return slides or len(accesses) > len(stage.body.buffers) + 1
+
+
+def _transposed(stage: Stage, column: Axis, spatial: list[Axis]) -> dict[Buffer, Axis]:
+    """The operands of a map that are scattered along `column` and contiguous along one other axis."""
+    accesses = loads(stage.body)
+    if stage.reducer or any(isinstance(node, Checked | Subscript) for node in nodes(stage.body)):
+        return {}
+    found = {
+        load.buffer: row
+        for at, load in enumerate(accesses, 1)
+        for row in spatial
+        if row.steps[at] == 1 and abs(column.steps[at] or 0) > 4 and row.extent >= 4
+        if load.buffer is not stage.buffer
+        and [other.buffer for other in accesses].count(load.buffer) == 1
+    }
+    return {buffer: row for buffer, row in found.items() if row is next(iter(found.values()))}
 
 
 def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> dict[str, str]:
@@ -95,8 +150,8 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
         levels["row"], *rows = s.split(loops[tile.row], tile.rows)
     steps, vectors, lanes = s.split(loops[tile.column], tile.vectors, tile.lanes)
     inner = []
-    if tile.intrinsic and tile.intrinsic.pattern:
-        reduced[-1], *inner = s.split(reduced[-1], tile.intrinsic.pattern.extent)
+    if tile.intrinsic:
+        inner = split_off(s, reduced, tile.terms)
     serial, unrolled = split_for_unrolling(s, reduced, tile.unroll)
     outer += levels.values()
     if tile.column.is_reduced:
@@ -107,6 +162,8 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
         # A whole window is finished for one vector before the next, to keep few registers live.
         middle = [*serial, *unrolled, *rows, vectors] if serial else [vectors, *rows, *unrolled]
         s.reorder(*outer, *middle, lanes, *inner)
+    if tile.transposed:
+        transpose_in_registers(s, name, tile.transposed, steps, rows[0], lanes)
     for loop in (*unrolled, *rows, vectors):
         s.unroll(loop)
     s.vectorize(lanes)
@@ -120,11 +177,31 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
         # Add up the vectors first, so that only one is summed across its lanes.
         s.rfactor(name, [vectors, lanes], at)
         s.rfactor(name, s.loops(name)[-1], at)
-    elif reduced:
+    elif reduced or inner:
         s.cache_write(name, at)
     if tile.intrinsic:
         s.tensorize(inner[0], tile.intrinsic)
     return levels
+
+
+def transpose_in_registers(
+    s: Schedule, name: str, sources: Sequence[Buffer], at: str, rows: str, lanes: str
+) -> None:
+    """Load a square of each source along `rows`, where it is contiguous, for use along `lanes`."""
+    s.reorder(lanes, rows)
+    for source in sources:
+        *_, across, along = s.loops(s.pack(name, source.name, at))
+        s.unroll(across)
+        s.vectorize(along)
+    s.reorder(rows, lanes)
+
+
+def split_off(s: Schedule, loops: list[str], extent: int) -> list[str]:
+    """Take a loop of this extent off the inner end of `loops`."""
+    if s.extent(loops[-1]) == extent:
+        return [loops.pop()]
+    loops[-1], inner = s.split(loops[-1], extent)
+    return [inner]
 
 
 def split_for_unrolling(

@@ -34,6 +34,7 @@ def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tupl
         tiled(context, stages)
     else:
         nests(context)
+    context.schedule.drop_unit_loops()
     return context.schedule, context.knobs
 
 

@@ -7,7 +7,7 @@ from autotune.search_space.axes import count, loops_of
 from autotune.search_space.blocks import default_blocks, in_blocks
 from autotune.search_space.context import Context
 from autotune.search_space.fusion import LEVELS, choose_places, place
-from autotune.search_space.registers import choose_tile
+from autotune.search_space.registers import choose_tile, has_window
 
 
 def tiled(context: Context, stages: dict[str, Stage]) -> None:
@@ -15,7 +15,9 @@ def tiled(context: Context, stages: dict[str, Stage]) -> None:
     one tile, unrolled. Each producer is computed at one of those levels."""
     *names, name = stages
     producers = choose_places(context, stages, names, LEVELS)
-    tile = choose_tile(context, stages[name], "", merge=not names)
+    tile = choose_tile(
+        context, stages[name], "", not names, any(has_window(each.stage) for each in producers)
+    )
     shared = _shared_axes(stages)
     sizes = default_blocks(context, tile, [axis for axis in tile.axes if shared & set(axis.vars)])
     for position, axis in enumerate(tile.axes):

@@ -41,7 +41,7 @@ def windows(size: int, span: int, stride: int, margin: Any, ceil_mode: bool = Fa
     """How many windows fit along one side. One that `ceil_mode` adds must start inside the image
     or the margin before it."""
     room = size + margin[0] + margin[1] - span
-    count = room // stride + 1
+    count: int = room // stride + 1
     if ceil_mode and room % stride and count * stride < size + margin[0]:
         count += 1
     if count < 1:

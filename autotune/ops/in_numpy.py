@@ -77,9 +77,9 @@ def avg_pool2d(
     total = first.astype(wide)
     for shifted in others:
         total += shifted
-    pixels = np.ones([n if axis in (rows, rows + 1) else 1 for axis, n in enumerate(x.shape)], wide)
+    pixels = np.ones([n if axis in (rows, rows + 1) else 1 for axis, n in enumerate(x.shape)], int)
     count = reduce(np.add, _shifted(pixels, rows, *geometry, int(count_include_pad), 0))
-    return _divided(total, count, x.dtype)
+    return _divided(total, count.astype(wide), x.dtype)
 
 
 def max_pool2d(

@@ -50,7 +50,8 @@ def max_pool2d(
     layout: Any = "NCHW",
 ) -> Any:
     least = -np.inf if x.dtype.kind == "f" else 0 if x.dtype.kind == "b" else np.iinfo(x.dtype).min
-    return _slide(at.max, x, least, *_geometry(x, kernel, stride, padding, layout), ceil_mode)
+    rows, window, strides, widths = _geometry(x, kernel, stride, padding, layout)
+    return _slide(at.max, x, least, rows, window, strides, widths, ceil_mode)
 
 
 @jit

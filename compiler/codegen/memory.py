@@ -143,6 +143,11 @@ class Memory:
             return None
         active = spread(self.fn, mask.lanes, lanes).known or ()
         wanted = [at for at, is_active in zip(pattern, active) if is_active] or [0]
+        step = pattern[1] - pattern[0]
+        is_even = pattern == tuple(range(0, step * lanes, step or 1)) and step.bit_count() == 1
+        corner = _moved(index, -(index.offset % max(step, 1)))
+        if is_even and step > 1 and self._is_in_registers(corner, step * lanes):
+            return self._deinterleaved(corner, lanes, step, index.offset % step)
         low, high = min(wanted), max(wanted)
         if high - low < _MAX_WINDOWS * lanes:
             # The last vector is moved back to end with the span, so that it needs no mask.
@@ -167,6 +172,16 @@ class Memory:
             ]
             result = shuffle(self.fn, picks, part, result)
         return result
+
+    def _deinterleaved(self, corner: Index, lanes: int, step: int, phase: int) -> Value:
+        """Every `step`th element, by taking the odd or the even lanes of pairs of vectors until one
+        is left. The phases share most of those shuffles, which makes this a transpose."""
+        parts = [self._read(_moved(corner, n * lanes), lanes, YES) for n in range(step)]
+        while len(parts) > 1:
+            picks = range(phase % 2, 2 * lanes, 2)
+            parts = [shuffle(self.fn, picks, *pair) for pair in zip(parts[::2], parts[1::2])]
+            phase //= 2
+        return parts[0]
 
     def _gather(self, index: Index, mask: Mask) -> Value:
         lanes = max(len(index.pattern), *(term.lanes for term, _ in index.terms), 1)

@@ -26,7 +26,7 @@ from autotune.compiler.codegen.indices import Index, combine, index_of, material
 from autotune.compiler.codegen.memory import Mask, Memory
 from autotune.compiler.codegen.storage import ALIGNMENT, footprint, lay_out
 from autotune.compiler.codegen.values import NO, YES, Value, any_lane, constant, constants, spread
-from autotune.compiler.ir.expr import TRUE, Fault, Op, Var
+from autotune.compiler.ir.expr import FALSE, TRUE, Fault, Op, Var
 from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.rewrite import free_vars, reads, walk, writes
 from autotune.compiler.ir.stmt import (
@@ -276,6 +276,7 @@ class _Emitter:
         self.mask = outer
 
     def store(self, store: Store) -> None:
+        assert store.first is FALSE, "the program has not been lowered"
         fn, exprs, reducer = self.fn, self.expressions(), store.reducer
         memory, index = self.memory[store.target.buffer], exprs.address(store.target)
         shared_by_lanes = index.is_uniform and self.lanes > 1

@@ -83,7 +83,7 @@ def partition(graph: Graph) -> Partition:
                     arms = (finish_region(arm, visible) for arm in regions(branch))
                     stmts.append(when(condition, *(to_driver(arm, visible) for arm in arms)))
                 case _ if all(map(_is_trivial, nodes)):
-                    stmts.append(to_loops(nodes, visible - writes(nodes[:-1])))
+                    stmts += [to_stmt(node, visible) for node in nodes]
                 case _:
                     groups.append(_group(nodes, visible))
                     stmts.append(Call(groups[-1].program))

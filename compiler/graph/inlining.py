@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from autotune.compiler.graph.nodes import Branch, Node, Region, locals_of, writes
-from autotune.compiler.ir.expr import Expr, Load, Op, Var
+from autotune.compiler.ir.expr import FALSE, Expr, IfExpr, Load, Op, Var
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.rewrite import loads, nodes, redirection, substitution
@@ -30,7 +30,10 @@ def inline_stages(region: Region, outer: frozenset[Buffer], keep: frozenset[Buff
             is_only = node.defines and not is_changed and first_write[node.buffer] == at
             if is_only and node.buffer not in keep and _absorb(node, later, readers):
                 continue
-        if not isinstance(node, Stage) or node.points:
+        # A stage that writes nothing only declares its buffer.
+        if not isinstance(node, Stage) or (
+            node.points and (node.guard is not FALSE or node.buffer in own)
+        ):
             later.insert(0, node)
     return later
 
@@ -44,7 +47,7 @@ def cost(expr: Expr) -> int:
 def evaluations(producer: Stage, reader: Node) -> int:
     """How many elements of `producer` would be computed if it were inlined into `reader`."""
     if not isinstance(reader, Stage):
-        return producer.points * 2
+        return 1 if _only_decides(reader, producer.buffer) else producer.points * 2
     found = loads(reader.body, reader.guard, *reader.target.indices)
     return reader.points * sum(load.buffer is producer.buffer for load in found)
 
@@ -75,6 +78,13 @@ def _absorb(stage: Stage, later: Region, readers: list[int]) -> bool:
     return True
 
 
+def is_padding(body: Expr) -> bool:
+    """Whether it is free but for a choice by position, which partitioning takes out of loops."""
+    if isinstance(body, IfExpr) and body.condition.is_pure:
+        return is_padding(body.then) and is_padding(body.otherwise)
+    return _is_free(body)
+
+
 def _is_free(body: Expr) -> bool:
     """A constant, or an element at most converted."""
     while isinstance(body, Op) and body.name == "cast":
@@ -93,10 +103,16 @@ def _take_over(reduction: Stage, later: Region, at: int) -> bool:
     copy = later[at]
     if not isinstance(copy, Stage) or not copy.defines or copy.reducer:
         return False
-    is_plain = copy.body is Load(reduction.buffer, copy.vars) and copy.shape == reduction.shape
+    element = copy.body
+    if not isinstance(element, Load) or element.buffer is not reduction.buffer:
+        return False
+    is_plain = len(copy.axes) == len(element.indices) and set(
+        zip(element.indices, reduction.shape)
+    ) == set(copy.axes)
     if not is_plain or copy.buffer in reduction.reads:
         return False
-    later[at] = replace(reduction, target=Load(copy.buffer, reduction.vars))
+    body = reduction.at(element.indices)
+    later[at] = replace(reduction, target=copy.target, axes=copy.axes, body=body)
     return True
 
 

@@ -6,7 +6,7 @@ from autotune.compiler.graph.inlining import inline_stages
 from autotune.compiler.graph.loops import to_stmt
 from autotune.compiler.graph.nodes import Branch, Loop, Region, descend, locals_of, writes
 from autotune.compiler.graph.versions import make_versions
-from autotune.compiler.ir.build import all_of, const, if_expr, in_range, negation
+from autotune.compiler.ir.build import all_of, and_then, const, if_expr, in_range, negation
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var
 from autotune.compiler.ir.facts import Facts
@@ -89,7 +89,8 @@ def _with_axis(stage: Stage, var: Var, extent: int, is_local: bool, facts: Facts
         in_order = [index for index in target.indices if isinstance(index, Var) and index in axes]
         order = in_order if len(set(in_order)) == len(in_order) == len(axes) else list(axes)
         return replace(stage, axes=tuple((each, axes[each]) for each in order))
-    assert stage.reducer is not None
+    reducer = stage.reducer
+    assert reducer is not None
     stage = replace(stage, over=axis + stage.over)
     if var not in stage.guard.vars:
         return stage
@@ -99,7 +100,7 @@ def _with_axis(stage: Stage, var: Var, extent: int, is_local: bool, facts: Facts
     exists = facts.proves(all_of(map(in_range, target.indices, stage.buffer.shape)))
     if not exists or not all(index.is_pure for index in target.indices):
         return None
-    neutral = const(identity(stage.reducer, target.dtype), target.dtype)
+    neutral = const(identity(reducer, target.dtype), target.dtype)
     return replace(stage, body=if_expr(stage.guard, stage.body, neutral), guard=TRUE)
 
 
@@ -129,7 +130,7 @@ def _without_branches(region: Region, outer: frozenset[Buffer], guard: Expr) -> 
             condition = flag.target
         holds = [condition, negation(condition)]
         then, otherwise = (
-            _without_branches(arm, outer, _both(guard, each))
+            _without_branches(arm, outer, and_then([guard, each]))
             for arm, each in zip((node.then, node.otherwise), holds)
         )
         if then is None or otherwise is None:
@@ -138,16 +139,11 @@ def _without_branches(region: Region, outer: frozenset[Buffer], guard: Expr) -> 
     return flat
 
 
-def _both(first: Expr, second: Expr) -> Expr:
-    """`first and second`, where `second` may be unsafe to evaluate unless `first` holds."""
-    return all_of([first, second]) if second.is_pure else if_expr(first, second, FALSE)
-
-
 def _guarded(stage: Stage, guard: Expr, exists: bool) -> Stage:
     if guard is TRUE or stage.guard is FALSE:
         return stage
     if exists:
-        return replace(stage, guard=_both(guard, stage.guard))
+        return replace(stage, guard=and_then([guard, stage.guard]))
     # A new buffer may hold anything where the guard fails.
     return replace(stage, body=if_expr(guard, stage.body, const(0, stage.buffer.dtype)))
 
@@ -157,7 +153,7 @@ def _either(then: Region, otherwise: Region, condition: Expr, guard: Expr) -> Re
     match then, otherwise:
         case [Stage(reducer=None) as a], [Stage(reducer=None) as b] if a.shape == b.shape:
             b = b.rewritten(substitution(dict(zip(b.vars, a.vars))))
-            guards = _both(guard, condition), _both(guard, negation(condition))
+            guards = and_then([guard, condition]), and_then([guard, negation(condition)])
             if a.target is b.target and (a.guard, b.guard) == guards:
                 return [replace(a, body=if_expr(condition, a.body, b.body), guard=guard)]
     return then + otherwise

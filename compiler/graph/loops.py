@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, locals_of
+from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, descend, locals_of
 from autotune.compiler.ir.expr import Var
-from autotune.compiler.ir.rewrite import map_children, reads, substitute, walk, writes
+from autotune.compiler.ir.rewrite import map_children, reads, stores, substitute, walk, writes
 from autotune.compiler.ir.stage import Stage
-from autotune.compiler.ir.stmt import Allocate, For, Program, Raise, Stmt, Store, block, when
+from autotune.compiler.ir.stmt import Allocate, Block, For, Program, Raise, Stmt, Store, block, when
 from autotune.compiler.ir.types import Buffer
 from autotune.compiler.schedule.navigate import Names, wrap
 
@@ -44,15 +44,27 @@ def to_program(region: Region, inputs: Sequence[Buffer], outputs: Sequence[Buffe
     for buffer in (*inputs, *outputs, *reversed(local)):
         buffer.name = names.fresh(buffer.name)
 
+    # The user's own loops keep their names; then the last stage's do, and the others say whose they are.
+    explicit = [node.var for node in descend(region) if isinstance(node, Loop)]
+    written = {var: Var(names.fresh(var.name)) for var in dict.fromkeys(explicit)}
+
     def rename(stmt: Stmt) -> Stmt:
-        if isinstance(stmt, Store):
-            return replace(stmt, stage=stage_names.fresh(stmt.target.buffer.name))
+        if isinstance(stmt, Block):
+            return block(reversed([rename(inner) for inner in reversed(stmt.stmts)]))
         if isinstance(stmt, For):
-            var = Var(names.fresh(stmt.var.name))
+            name = stmt.var.name
+            if name in names.taken and (inside := stores(stmt)):
+                name = f"{inside[-1].target.buffer.name}_{name}"
+            var = written.pop(stmt.var, None) or Var(names.fresh(name))
             stmt = replace(stmt, var=var, body=substitute(stmt.body, {stmt.var: var}))
         return map_children(stmt, rename)
 
-    return Program(tuple(inputs), tuple(outputs), rename(body), is_staged(region))
+    def label(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Store):
+            return replace(stmt, stage=stage_names.fresh(stmt.target.buffer.name))
+        return map_children(stmt, label)
+
+    return Program(tuple(inputs), tuple(outputs), label(rename(body)), is_staged(region))
 
 
 def is_staged(region: Region) -> bool:

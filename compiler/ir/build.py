@@ -92,7 +92,13 @@ def cast(value: Expr, dtype: DType) -> Expr:
 def if_expr(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     if condition is TRUE or then is otherwise:
         return then
-    return otherwise if condition is FALSE else IfExpr(condition, then, otherwise)
+    if condition is FALSE:
+        return otherwise
+    then, otherwise = (
+        TRUE if then is condition else then,
+        FALSE if otherwise is condition else otherwise,
+    )
+    return condition if (then, otherwise) == (TRUE, FALSE) else IfExpr(condition, then, otherwise)
 
 
 def checked(condition: Expr, value: Expr, fault: Fault) -> Expr:
@@ -115,6 +121,25 @@ def conjuncts(condition: Expr) -> list[Expr]:
     match condition:
         case Op("and", (a, b)):
             return conjuncts(a) + conjuncts(b)
+        case _:
+            return [] if condition is TRUE else [condition]
+
+
+def and_then(conditions: Iterable[Expr]) -> Expr:
+    """Python's `and`: a condition that reads memory is evaluated only if those before it hold."""
+    both: Expr = TRUE
+    for condition in dict.fromkeys(conditions):
+        both = (
+            apply("and", both, condition) if condition.is_pure else if_expr(both, condition, FALSE)
+        )
+    return both
+
+
+def short_circuit_operands(condition: Expr) -> list[Expr]:
+    """The inverse of `and_then`."""
+    match condition:
+        case Op("and", (a, b)) | IfExpr(a, b, Const(False)):
+            return short_circuit_operands(a) + short_circuit_operands(b)
         case _:
             return [] if condition is TRUE else [condition]
 

@@ -11,7 +11,7 @@ from autotune.compiler.ir.build import all_of, nonneg
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var, as_index
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import ExprRewrite, substitution
-from autotune.compiler.ir.stmt import For, Stmt, Store, when
+from autotune.compiler.ir.stmt import NOTHING, For, Stmt, Store, when
 from autotune.compiler.ir.types import Buffer
 
 Extents = tuple[tuple[Var, int], ...]
@@ -104,6 +104,8 @@ class Stage:
 
     def loops(self) -> Stmt:
         """The plain nest: one loop for each axis, in order."""
+        if self.guard is FALSE:
+            return NOTHING
         return nest(self.extents, when(self.guard, self.store()))
 
 

@@ -33,9 +33,9 @@ def _exp(x: Expr, target: Target) -> Expr:
     # ln(2) in two parts, the first so short that its product with n is exact.
     r = apply("muladd", n, number(-0.693145751953125), x)
     r = apply("muladd", n, number(-1.4286068203094173e-06), r)
-    *lower, highest = [1.0, 1.0, *(_EXP_FLOAT32 if single else _EXP_FLOAT64)]
-    power = number(highest)
-    for coefficient in reversed(lower):
+    series = [1.0, 1.0] + (_EXP_FLOAT32 if single else _EXP_FLOAT64)
+    power = number(series[-1])
+    for coefficient in reversed(series[:-1]):
         power = apply("muladd", power, r, number(coefficient))
 
     # 2**n in two halves, each a normal number, so that overflow and underflow round once.

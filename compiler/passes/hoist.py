@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.compiler.ir.build import all_of, conjuncts, less
-from autotune.compiler.ir.expr import TRUE, Expr
-from autotune.compiler.ir.rewrite import map_children, walk, with_fresh_vars, writes
+from autotune.compiler.ir.build import all_of, and_then, in_range, less, short_circuit_operands
+from autotune.compiler.ir.expr import TRUE, Checked, Expr, Load, Subscript
+from autotune.compiler.ir.facts import Facts
+from autotune.compiler.ir.rewrite import map_children, nodes, walk, with_fresh_vars, writes
 from autotune.compiler.ir.size import GROWTH_LIMIT, code_size
 from autotune.compiler.ir.stmt import (
     NOTHING,
@@ -19,8 +20,10 @@ from autotune.compiler.ir.stmt import (
     when,
 )
 
+Scope = For | Allocate
 
-def hoist_conditions(stmt: Stmt) -> Stmt:
+
+def hoist_conditions(stmt: Stmt, facts: Facts | None = None) -> Stmt:
     """Move each condition, and each operand of an `and`, as far out as is safe.
 
     for i in range(n):          if c:
@@ -28,44 +31,55 @@ def hoist_conditions(stmt: Stmt) -> Stmt:
         else: B                 else:
         S                           for j in range(n): B; S
     """
-    stmt = map_children(stmt, hoist_conditions)
-    return _hoist_from(stmt) if isinstance(stmt, For | Allocate) else stmt
+    facts = facts or Facts()
+    inside = facts.inside(stmt.var, stmt.start, stmt.stop) if isinstance(stmt, For) else facts
+    stmt = map_children(stmt, lambda child: hoist_conditions(child, inside))
+    return _hoist_from(stmt, facts, GROWTH_LIMIT) if isinstance(stmt, Scope) else stmt
 
 
-def _hoist_from(scope: For | Allocate) -> Stmt:
+def _hoist_from(scope: Scope, facts: Facts, budget: int) -> Stmt:
+    """`budget` is the size to which the scope's body may grow, over all its copies."""
     siblings = statements(scope.body)
     for at, branch in enumerate(siblings):
         if not isinstance(branch, If):
             continue
-        branch = _merged(branch)
         before, after = siblings[:at], siblings[at + 1 :]
-        parts = conjuncts(branch.condition)
-        invariant = [part for part in parts if _is_invariant(part, scope, before)]
-        if not invariant:
+        parts, then = _operands(branch)
+        rising: list[Expr] = []
+        staying: list[Expr] = []
+        for part in parts:
+            # A read may owe its safety to the operands before it.
+            is_safe = not staying or _cannot_fail(part, facts)
+            (rising if is_safe and _is_invariant(part, scope, before) else staying).append(part)
+        if not rising:
             continue
-        varying = all_of(part for part in parts if part not in invariant)
-        taken = block([*before, when(varying, branch.then, branch.otherwise), *after])
+        taken = block([*before, when(and_then(staying), then, branch.otherwise), *after])
         skipped = block([*before, branch.otherwise, *after])
-        if skipped is not NOTHING and code_size(taken) + code_size(skipped) > GROWTH_LIMIT:
+        sizes = code_size(taken), code_size(skipped)
+        if sum(sizes) > max(budget, code_size(scope.body)):
             continue
-        condition = all_of(invariant)
+        first, second = (
+            body
+            if body is NOTHING
+            else _hoist_from(replace(scope, body=body), facts, budget * size // max(sum(sizes), 1))
+            for body, size in zip((taken, skipped), sizes)
+        )
         # The second copy binds new variables: no variable is bound twice.
-        hoisted = when(condition, _around(scope, taken), with_fresh_vars(_around(scope, skipped)))
-        return when(_runs(scope) if not condition.is_pure else TRUE, hoisted)
+        hoisted = when(and_then(rising), first, with_fresh_vars(second))
+        is_harmless = all(_cannot_fail(part, facts) for part in rising)
+        return when(TRUE if is_harmless else _runs(scope), hoisted)
     return scope
 
 
-def _merged(branch: If) -> If:
-    """`if a: if b: S` as `if a and b: S`, so that `b` can rise past `a`. A `b` that reads memory
-    may owe its safety to `a`, and stays."""
-    while branch.otherwise is NOTHING and isinstance(inner := branch.then, If):
-        if inner.otherwise is not NOTHING or not inner.condition.is_pure:
-            break
-        branch = If(all_of([branch.condition, inner.condition]), inner.then, NOTHING)
-    return branch
+def _operands(branch: If) -> tuple[list[Expr], Stmt]:
+    """All that must hold, in order, to reach the body; `if a: if b:` is `if a and b:`."""
+    parts, then = short_circuit_operands(branch.condition), branch.then
+    while branch.otherwise is NOTHING and isinstance(then, If) and then.otherwise is NOTHING:
+        parts, then = parts + short_circuit_operands(then.condition), then.then
+    return parts, then
 
 
-def _is_invariant(condition: Expr, scope: For | Allocate, before: Sequence[Stmt]) -> bool:
+def _is_invariant(condition: Expr, scope: Scope, before: Sequence[Stmt]) -> bool:
     """A variable's binding stops a condition whatever the kind of loop, so none rises above the
     binding of a thread index that it uses."""
     if isinstance(scope, For) and scope.var in condition.vars:
@@ -77,12 +91,18 @@ def _is_invariant(condition: Expr, scope: For | Allocate, before: Sequence[Stmt]
     return not may_not_reach and condition.buffers.isdisjoint(writes(scope) | own)
 
 
-def _around(scope: For | Allocate, body: Stmt) -> Stmt:
-    return body if body is NOTHING else _hoist_from(replace(scope, body=body))
+def _cannot_fail(condition: Expr, facts: Facts) -> bool:
+    """Whether it can be evaluated wherever the enclosing loops' variables are in their ranges."""
+    return all(
+        facts.proves(all_of(map(in_range, node.indices, node.buffer.shape)))
+        if isinstance(node, Load)
+        else not isinstance(node, Checked | Subscript)
+        for node in nodes(condition)
+    )
 
 
-def _runs(scope: For | Allocate) -> Expr:
-    """Whether the body runs at all: a loop of no iterations must touch no memory."""
+def _runs(scope: Scope) -> Expr:
+    """Whether the body runs at all: a loop of no iterations must not fail."""
     if isinstance(scope, Allocate):
         return TRUE
-    return all_of([less(scope.start, scope.stop), scope.proceed])
+    return and_then([less(scope.start, scope.stop), scope.proceed])

@@ -53,9 +53,17 @@ def _partition(loop: For, outside: Facts, inside: Facts) -> Stmt:
         [(form, undecided)] = borders.items()
         factor = dict(affine_parts(form)[0]).get(loop.var, 0)
         rest = form - loop.var * factor
-        if factor > 0 and loop.var not in rest.vars:
+        is_modest = max(map(abs, outside.bounds(rest))) < 2**62
+        if factor > 0 and loop.var not in rest.vars and is_modest:
             pieces = _pieces(loop.body, form, undecided, inside)
-            return block(_subloop(loop, piece, rest, factor, outside) for piece in pieces)
+            # Each cut is the first iteration in which the form has passed a piece's end.
+            cuts = [floordiv(hi - rest, factor) + 1 for (_, hi), _ in pieces[:-1]]
+            starts = [loop.start, *(apply("max", loop.start, cut) for cut in cuts)]
+            stops = [*(apply("min", loop.stop, cut) for cut in cuts), loop.stop]
+            return block(
+                _subloop(replace(loop, start=start, stop=stop, body=body), outside)
+                for start, stop, (_, body) in zip(starts, stops, pieces)
+            )
     return replace(loop, body=_branches(loop.body, list(borders.items()), inside))
 
 
@@ -124,15 +132,11 @@ def _pieces(body: Stmt, form: Expr, borders: list[Interval], facts: Facts) -> li
     return [(whole, body)]
 
 
-def _subloop(loop: For, piece: Piece, rest: Expr, factor: int, facts: Facts) -> Stmt:
-    """The iterations in which `loop.var * factor + rest` lies in the piece's range."""
-    (lo, hi), body = piece
-    start = facts.simplify(apply("max", loop.start, floordiv(lo + factor - 1 - rest, factor)))
-    stop = facts.simplify(apply("min", loop.stop, floordiv(hi - rest, factor) + 1))
-    if body is NOTHING:
-        return body
-    part = replace(loop, start=start, stop=stop, body=body)
-    return simplify(part, facts) if part.extent == 1 else with_fresh_vars(part)
+def _subloop(loop: For, facts: Facts) -> Stmt:
+    if loop.body is NOTHING:
+        return NOTHING
+    loop = replace(loop, start=facts.simplify(loop.start), stop=facts.simplify(loop.stop))
+    return simplify(loop, facts) if loop.extent == 1 else with_fresh_vars(loop)
 
 
 def _branches(body: Stmt, borders: list[tuple[Expr, list[Interval]]], facts: Facts) -> Stmt:

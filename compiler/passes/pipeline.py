@@ -44,3 +44,8 @@ def lower(program: Program, lowering: Lowering, target: Target) -> Program:
         if enabled:
             program = verified(replace(program, body=rewrite(program.body)))
     return program
+
+
+def lower_driver(driver: Program, target: Target) -> Program:
+    """The program that calls the groups has too little work of its own to be worth copying."""
+    return lower(driver, Lowering(hoist=False, partition=False), target)

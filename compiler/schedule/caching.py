@@ -61,7 +61,9 @@ def pack(program: Program, stage: str, operand: str | int, at: str | None) -> tu
     copy = Store(cell, safe, stage=cell.buffer.name, source=site.store.source)
     use = bottom_up(lambda expr: cell if expr is value else expr, lambda e: e.depth >= value.depth)
     reader = swap(site.nest, site.store, replace(site.store, value=use(site.store.value)))
-    return site.replaced([cell.buffer], [mirror(loops, copy, names), reader]), cell.buffer.name
+    return site.replaced(
+        [cell.buffer], [mirror(loops, copy, names, "pack"), reader]
+    ), cell.buffer.name
 
 
 def cache_write(
@@ -97,14 +99,14 @@ def cache_write(
     if store.reducer:
         start = const(identity(store.reducer, cell.dtype), cell.dtype)
         clear = Store(cell, start, stage=names.fresh(f"{stage}_init"), source=store.source)
-        steps.append(mirror(kept, clear, names))
+        steps.append(mirror(kept, clear, names, "init"))
     update = replace(store, target=cell, first=FALSE, stage=cell.buffer.name)
     steps.append(swap(site.nest, store, update))
     first = substitution({loop.var: loop.start for loop in summed})(store.first)
     flush = replace(store, value=cell, first=first)
     if first is TRUE:
         flush = replace(flush, reducer=None, first=FALSE)
-    steps.append(mirror(kept, site.guarded(flush, {loop.var for loop in reduced}), names))
+    steps.append(mirror(kept, site.guarded(flush, {loop.var for loop in reduced}), names, "out"))
     return site.replaced([cell.buffer], steps), cell.buffer.name
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from autotune.compiler.ir.build import floordiv, less, ravel, unravel
 from autotune.compiler.ir.dependence import reversed_by
-from autotune.compiler.ir.expr import TRUE, ZERO, Expr, Var, as_index
-from autotune.compiler.ir.rewrite import substitute, substitution
+from autotune.compiler.ir.expr import TRUE, ZERO, Const, Expr, Var, as_index
+from autotune.compiler.ir.rewrite import map_children, substitute, substitution
 from autotune.compiler.ir.stage import nest
-from autotune.compiler.ir.stmt import For, Kind, Program, when
+from autotune.compiler.ir.stmt import For, Kind, Program, Stmt, when
 from autotune.compiler.schedule.legality import check_nesting, conflicts, obstacle
 from autotune.compiler.schedule.navigate import Names, edited, find_loop, loops_in, refusal
 from autotune.compiler.schedule.sinking import perfect_nest
@@ -28,7 +28,8 @@ def split(program: Program, name: str, factors: Sequence[int]) -> tuple[Program,
     if not factors or not all(isinstance(factor, int) and factor > 0 for factor in factors):
         raise refusal(action, loop, f"factors must be positive integers, not {list(factors)}")
     names = Names(program)
-    parts = [Var(names.fresh(f"{name}{level}")) for level in range(len(factors) + 1)]
+    stem = f"{name}_" if name[-1].isdigit() else name
+    parts = [Var(names.fresh(f"{stem}{level}")) for level in range(len(factors) + 1)]
     return edited(program, loop, tile(loop, parts, factors)), [var.name for var in parts]
 
 
@@ -96,6 +97,19 @@ def reorder(program: Program, names: Sequence[str]) -> Program:
         if reason := obstacle(program, *find_loop(program, loop.var.name), loop.kind):
             raise refusal(action, loop, f"{loop.var.name} is {loop.kind.value}, but then {reason}")
     return program
+
+
+def drop_unit_loops(stmt: Stmt) -> Stmt:
+    """Replace each loop of one iteration by its body."""
+    values: dict[Var, Expr] = {}
+
+    def drop(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, For) and stmt.extent == 1 and isinstance(stmt.start, Const):
+            values[stmt.var] = stmt.start
+            return drop(stmt.body)
+        return map_children(stmt, drop)
+
+    return substitute(drop(stmt), values)
 
 
 def _require_serial(loop: For, action: str) -> None:

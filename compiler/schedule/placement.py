@@ -31,7 +31,7 @@ from autotune.compiler.schedule.navigate import (
 from autotune.compiler.schedule.regions import region_read
 from autotune.compiler.schedule.site import Site, mirror
 
-# Rows of a tile start on a cache line, so that no aligned vector straddles two.
+# Rows of a tile are whole vectors or whole cache lines, so that no vector straddles two.
 _LINE_BYTES = 64
 
 
@@ -124,7 +124,7 @@ def reverse_compute_at(program: Program, name: str, at: str) -> Program:
     consumer = map_exprs(consumer, redirection(source, lambda _: cell))
     steps = [
         swap(site.nest, site.store, replace(site.store, target=cell)),
-        mirror(spatial, site.guarded(consumer, reduced), names),
+        mirror(spatial, site.guarded(consumer, reduced), names, name),
     ]
     if read_elsewhere:
         return site.replaced([], steps)
@@ -195,5 +195,8 @@ def _adjoin(program: Program, consumer: Stmt, at: str, action: str) -> Program:
 
 def _tile_buffer(buffer: Buffer, shape: list[int]) -> Buffer:
     line = _LINE_BYTES // buffer.dtype.size
-    padded = [*shape[:-1], *(n if 2 * n <= line else -(-n // line) * line for n in shape[-1:])]
+    padded = [
+        *shape[:-1],
+        *(1 << (n - 1).bit_length() if n < line else -(-n // line) * line for n in shape[-1:]),
+    ]
     return replace(dense(buffer.name, padded, buffer.dtype), shape=tuple(shape))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -115,6 +115,10 @@ class Schedule:
     @_step
     def reorder(self, *order: str) -> None:
         self.program = loops.reorder(self.program, order)
+
+    @_step
+    def drop_unit_loops(self) -> None:
+        self.program = replace(self.program, body=loops.drop_unit_loops(self.program.body))
 
     @_step
     def parallel(self, loop: str) -> None:

@@ -74,7 +74,7 @@ class Site:
         """`body`, to run after the nest, under those of the store's guards that can be evaluated
         there and use no variable in `without`."""
         changing = writes(self.nest)
-        kept, dropped = [], []
+        kept, dropped = list[Expr](), list[Expr]()
         for stmt, child in pairwise(self.inner):
             if isinstance(stmt, If):
                 holds = stmt.condition if child is stmt.then else negation(stmt.condition)
@@ -115,9 +115,9 @@ class Site:
         return program
 
 
-def mirror(loops: Sequence[For], body: Stmt, names: Names) -> Stmt:
+def mirror(loops: Sequence[For], body: Stmt, names: Names, role: str) -> Stmt:
     """`body` inside copies of `loops` that bind new variables."""
-    fresh = {loop.var: Var(names.fresh(loop.var.name)) for loop in loops}
+    fresh = {loop.var: Var(names.fresh(f"{loop.var.name}_{role}")) for loop in loops}
     for loop in reversed(loops):
         body = replace(loop, var=fresh[loop.var], body=body)
     return substitute(body, fresh)

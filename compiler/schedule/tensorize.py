@@ -25,9 +25,10 @@ def tensorize(program: Program, name: str, intrinsic: Intrinsic) -> Program:
     """
     _, loop = find_loop(program, name)
     action = f"tensorize loop {name} with {intrinsic.name}"
-    body, guards = loop.body, []
+    body, guards = loop.body, list[Expr]()
     while isinstance(body, If) and body.otherwise is NOTHING and body.condition.is_pure:
-        body, guards = body.then, guards + conjuncts(body.condition)
+        guards += conjuncts(body.condition)
+        body = body.then
     if not isinstance(body, Store):
         raise refusal(action, loop, "its body must be a single store")
     if intrinsic.pattern:

@@ -1,0 +1,117 @@
+"""A contraction's axes by their roles, and a model of the cycles that each way of tiling takes.
+
+One factor is loaded as vectors along the *column* axis; the other is broadcast along the *row* axis.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+from math import prod
+
+from autotune.compiler.graph.patterns import Contraction
+from autotune.compiler.ir.rewrite import loads
+from autotune.search_space.axes import Axis, access_cost, count, lanes_for, step_of
+from autotune.search_space.context import Context
+from autotune.search_space.registers import Tile
+
+MOST_ROWS, MOST_VECTORS = 14, 6
+# Numbers of blocks, close enough together that some product of two fills any number of threads.
+BLOCK_COUNTS = sorted({factor << shift for factor in range(1, 8) for shift in range(7)})
+
+# Vector multiply-adds that a core issues each cycle, and the cycles that each takes.
+_ISSUE_WIDTH, _LATENCY = 2, 4
+# The share of a cycle that a load takes from the multiply-adds.
+_LOAD = 0.06
+# Cycles to copy a vector into a panel, and the more if it has to be transposed on the way.
+_COPY, _TRANSPOSE = 3, 4
+
+
+class Roles:
+    def __init__(self, pattern: Contraction, axes: list[Axis], column: Axis) -> None:
+        self.axes, self.column = axes, column
+        self.side = int(column.vars[-1] in pattern.own_axes[1])  # which factor is loaded as vectors
+        self.column_side, self.row_side = (
+            [axis for axis in axes if axis.vars[-1] in pattern.own_axes[side]]
+            for side in (self.side, 1 - self.side)
+        )
+        self.row = max(reversed(self.row_side), key=lambda axis: min(axis.extent, 4 * MOST_ROWS))
+        self.reduced = [axis for axis in axes if axis.is_reduced]
+        self.batch = [a for a in axes if a not in self.column_side + self.row_side + self.reduced]
+        self.depth = prod(axis.extent for axis in self.reduced)
+        self.factor = pattern.factors[self.side]
+        accesses = loads(self.factor)
+        self.steps = [step_of(load, column.vars[-1]) for load in accesses]
+        self.is_strided = any(step not in (0, 1) for step in self.steps)
+        # Contiguous along the reduced axis, so that whole squares can be turned in registers.
+        self.is_transposed = (
+            len(accesses) == 1
+            and abs(self.steps[0] or 0) > 4
+            and step_of(accesses[0], self.reduced[-1].vars[-1]) == 1
+        )
+        # Packing a window would copy each element many times.
+        self.is_window = any(len(index.vars) > 1 for load in accesses for index in load.indices)
+
+    def packing_cycles(self, lanes: int) -> float:
+        """For one vector."""
+        gathering = sum(access_cost(step, lanes) for step in self.steps)
+        return _COPY + (_TRANSPOSE if self.is_transposed else gathering)
+
+    def cycles(self, lanes: int) -> float:
+        """For each multiply-add."""
+        lanes = lanes_for(self.column.extent, lanes)
+        packing = self.packing_cycles(lanes) / prod(axis.extent for axis in self.row_side)
+        storing = access_cost(self.column.steps[0], lanes, is_store=True) / self.depth
+        vectors = count(self.column.extent, lanes) / self.column.extent
+        return (1 / _ISSUE_WIDTH + packing + storing) * vectors
+
+    def register_tiles(self, lanes: int, registers: int) -> list[tuple[int, int]]:
+        """Rows and vectors, the fastest first. The accumulators, a vector of one factor for each
+        column of them, and a broadcast of the other must all fit the registers."""
+        totals = self.row.extent, count(self.column.extent, lanes)
+
+        def step_cycles(size: tuple[int, int]) -> float:
+            """For one term of the sum over all tiles, the partial ones included."""
+            pieces = (
+                [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, totals)
+            )
+            return sum(
+                high
+                * wide
+                * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (2 * rows + vectors))
+                for (rows, high), (vectors, wide) in product(*pieces)
+            )
+
+        sizes = [
+            (rows, vectors)
+            for vectors in range(1, min(totals[1], MOST_VECTORS) + 1)
+            for rows in range(1, min((registers - 1) // vectors - 1, MOST_ROWS, totals[0]) + 1)
+        ]
+        return sorted(sizes, key=step_cycles)
+
+    def block_counts(self, context: Context, tile: Tile, depth_bytes: int) -> dict[Axis, int]:
+        """Into how many blocks to cut each axis, so that the busiest thread finishes first. Each
+        block of rows packs the columns again, and each panel of columns reads the rows again."""
+        axes, l2 = self.column_side + self.row_side, context.target.l2_bytes
+        tiles = {axis: count(axis.extent, tile.size(axis)) for axis in axes}
+        batches, packing = prod(axis.extent for axis in self.batch), self.packing_cycles(tile.lanes)
+
+        def total_cycles(counts: dict[Axis, int]) -> float:
+            sizes = {a: min(count(tiles[a], counts[a]) * tile.size(a), a.extent) for a in axes}
+            blocks = batches * prod(count(axis.extent, size) for axis, size in sizes.items())
+            rows = prod(sizes[axis] for axis in self.row_side)
+            columns = prod(sizes[axis] for axis in self.column_side)
+            # What does not stay in L2 is fetched again from further away.
+            misses = 1.03 if rows * depth_bytes > l2 // 2 else 1
+            misses *= 1.1 if self.is_window and columns * depth_bytes > 4 * l2 else 1
+            each = count(columns, tile.lanes) * (rows * misses / _ISSUE_WIDTH + packing) + rows / 4
+            # Small blocks let a thread that is ahead take work from one that is behind.
+            return (count(blocks, context.threads) + 0.02 * (context.threads > 1)) * each
+
+        def options(axis: Axis) -> list[int]:
+            return [n for n in BLOCK_COUNTS if n <= min(tiles[axis], 16 * context.threads + 16)]
+
+        counts = dict.fromkeys(axes, 1)
+        for first, second in product(self.column_side, self.row_side):
+            pairs = product(options(first), options(second))
+            counts = min(({**counts, first: a, second: b} for a, b in pairs), key=total_cycles)
+        return counts

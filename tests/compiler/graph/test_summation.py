@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+import autotune as at
+
+
+def loop_sum(x):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i]
+    return total
+
+
+@pytest.mark.parametrize("function", [lambda x: x.sum(), loop_sum])
+def test_a_float32_sum_does_not_stall_at_two_to_the_24(function):
+    assert at.jit(function)(np.ones(2**25, "float32")) == 2**25
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((3_000_001,), 0), ((200_003, 5), 0), ((3, 400_009), 1), ((40, 50, 601), None)],
+)
+def test_a_long_sum_is_about_as_accurate_as_pairwise_under_any_config(shape, axis):
+    x = np.full(shape, 0.1, "float32")
+    workload = at.jit(lambda x: x.sum(axis)).workload(x)
+    for seed in range(3):
+        result = at.compile(workload, config=at.space(workload).sample(seed))(x)
+        np.testing.assert_allclose(result, x.sum(axis, "float64"), rtol=3e-6)
+
+
+@pytest.mark.parametrize("function", [np.sum, np.prod, np.min, np.max, np.argmin, np.argmax])
+def test_one_long_axis_is_shared_among_threads_with_the_same_bits_on_any_number(function):
+    x = np.random.default_rng(0).uniform(0.999, 1.001, 1_000_003).astype("float32")
+    workload = at.jit(lambda x: function(x)).workload(x)
+    kernels = [at.compile(workload, target=at.Target(threads=n)) for n in (1, 2, 5)]
+    assert "parallel(" in kernels[1].source("lowered")
+    [result] = {kernel(x) for kernel in kernels for _ in range(5)}
+    np.testing.assert_allclose(
+        result, function(x.astype("float64")), rtol=1e-3 if function is np.prod else 1e-6
+    )
