@@ -142,12 +142,7 @@ def prepare(
     if isinstance(workload, WorkloadSchedule):
         if config is not None:
             raise TypeError("a schedule takes no config")
-        machine, program = workload.workload.target(target), workload.program
-        driver, units = (
-            replace(program, body=Call(program)),
-            {program: translate(copy(workload), machine)},
-        )
-        return Compiled(workload.workload, driver, units, machine, {}, "given")
+        return _by_hand(workload, workload.workload.target(target))
     machine = require_workload(workload).target(target)
     assert isinstance(workload, Workload)
     space = workload.space(machine)
@@ -167,6 +162,14 @@ def prepare(
         used.setdefault(part, followed)
         units[group.program] = translate(schedule, machine)
     return Compiled(workload, workload.partition.driver, units, machine, space.join(used), origin)
+
+
+def _by_hand(schedule: WorkloadSchedule, target: Target) -> Compiled:
+    program = schedule.program
+    # A copy, so that later steps of the schedule do not change what `source` shows.
+    units = {program: translate(copy(schedule), target)}
+    driver = replace(program, body=Call(program))
+    return Compiled(schedule.workload, driver, units, target, {}, "given")
 
 
 def _stored(

@@ -61,7 +61,7 @@ def guard_writes(
 def _overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
     """Arrays may interleave and yet share no byte, as the fields of a record array do."""
     try:
-        return bool(np.shares_memory(a, b, _MAX_WORK))
+        return bool(np.shares_memory(a, b, _MAX_WORK))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-from autotune.compiler.frontend.frame import Construct, Frame, State, Widen
+from autotune.compiler.frontend.frame import Construct, Frame, Home, State, Widen
 from autotune.compiler.frontend.inputs import Restart
 from autotune.compiler.frontend.library.numbers import NumberType
 from autotune.compiler.frontend.merging import (
+    MAX_WAYS,
     Selector,
     join,
     merged,
@@ -19,7 +20,7 @@ from autotune.compiler.frontend.merging import (
     way_of,
 )
 from autotune.compiler.frontend.syntax import assigned, liveness
-from autotune.compiler.frontend.trace import MAX_UNROLLED
+from autotune.compiler.frontend.trace import MAX_UNROLLED, Cursor, Trace
 from autotune.compiler.graph.nodes import Branch, Fail, Loop, Region
 from autotune.compiler.ir.build import negation
 from autotune.compiler.ir.expr import TRUE, Expr, Var
@@ -30,6 +31,15 @@ Run = Callable[[], list[State]]
 _SHORT = 9
 # The ways out of a loop before its last iteration. "end" is the failing test of a `while`.
 _EXITS = {"end": 1, "break": 2, "return": 3}
+
+
+class Edge(NamedTuple):
+    """One way from a head of a loop, through its body, to the next head."""
+
+    state: State
+    variables: dict[str, Any]
+    source: int
+    target: int
 
 
 def with_homes(
@@ -95,7 +105,7 @@ def loop(
 ) -> list[State]:
     """The body is traced once for each way that the variables can stand at its head. There is one,
     unless it swaps or replaces arrays; then a phase says which of the bodies runs."""
-    trace, live, outside = frame.trace, liveness(frame.node)[node], frame.trace.cursor
+    trace, outside = frame.trace, frame.trace.cursor
     name = (
         node.target.id if isinstance(node, ast.For) and isinstance(node.target, ast.Name) else "n"
     )
@@ -104,36 +114,19 @@ def loop(
     if isinstance(node, ast.While) or (trips is not None and trips <= MAX_UNROLLED):
         trace.unrollable[var] = node
 
-    heads = [settled(construct, frame.suspend(), live)]
-    bodies: list[Region] = []
-    edges: list[tuple[State, int, int]] = []  # the end of a body, its head, and the next head
-    returns: list[State] = []
-    ends: dict[int, list[dict[str, Any]]] = {}  # the variables with which bodies reach each head
-    for number, head in enumerate(heads):
-        bodies.append([])
-        frame.resume(inside._replace(region=bodies[-1]), head)
-        for state in iteration(var):
-            if state.jump == "return":
-                returns.append(state)
-            else:
-                variables = settled(construct, state, live, head)
-                edges.append((state, number, way := way_of(variables, heads, same_variables)))
-                ends.setdefault(way, []).append(dict(variables))
-                heads[way].update(merged(heads[way], variables))
-    if trips is not None and trips <= _SHORT and len(heads) > 1:
-        trace.decisions.unrolled.add(node)
-        raise Restart
-
-    if trips and 0 in ends:
+    heads, bodies, edges, returns = _phases(frame, construct, node, var, inside, iteration)
+    if trips is not None and trips <= _SHORT and 1 < len(heads) == len(edges):
+        _unroll(trace, node)
+    if trips and (ends := [edge.variables for edge in edges if edge.target == 0]):
         # A loop that is sure to run ends as one of its bodies does, and not as it began.
-        heads[0] = reduce(merged, ends[0])
+        heads[0] = reduce(merged, ends)
 
     phase = Selector(construct, "phase") if len(heads) > 1 else None
-    leaving = returns + [state for state, _, _ in edges if state.jump in _EXITS]
+    leaving = returns + [edge.state for edge in edges if edge.state.jump in _EXITS]
     ending = Selector(construct, "ending") if leaving else None
     if phase:
-        for state, _, way in edges:
-            phase.set(state.cursor, way)
+        for edge in edges:
+            phase.set(edge.state.cursor, edge.target)
     if ending:
         for state in leaving:
             ending.set(state.cursor, _EXITS[state.jump or ""])
@@ -153,25 +146,75 @@ def loop(
         exits = list(zip(phase.fork(outside, range(len(heads))), heads))
     else:
         exits = [(outside, heads[last or 0])]
+    anywhere = {name: value for head in heads for name, value in head.items()}
     states = []
     for cursor, head in exits:
-        frame.resume(cursor, head)
-        if unbound := set().union(*heads) - head.keys():
-            trace.emit(Fail(trace.fault(UnboundLocalError, f"{min(unbound)} was never assigned")))
-        elif ending and node.orelse:
-            broke = ending.holds(_EXITS["break"])
-            states += branch(
-                frame, Construct(trace), live, broke, lambda: [frame.suspend()], orelse
-            )
-        else:
-            states += orelse()
+        states += _leave(frame, node, State(cursor, head), anywhere, ending, orelse)
     return returns + states
 
 
-def _last_head(edges: list[tuple[State, int, int]], trips: int) -> int | None:
+def _phases(
+    frame: Frame,
+    construct: Construct,
+    node: ast.For | ast.While,
+    var: Var,
+    inside: Cursor,
+    iteration: Callable[[Var], list[State]],
+) -> tuple[list[dict[str, Any]], list[Region], list[Edge], list[State]]:
+    """Trace bodies until each ends at a known head. Gives the heads, their bodies, the edges
+    between them, and the states that return."""
+    live = liveness(frame.node)[node]
+    heads = [settled(construct, frame.suspend(), live)]
+    bodies: list[Region] = []
+    edges: list[Edge] = []
+    returns: list[State] = []
+    for number, head in enumerate(heads):
+        if len(heads) == MAX_WAYS and var in frame.trace.unrollable:
+            _unroll(frame.trace, node)
+        bodies.append([])
+        frame.resume(inside._replace(region=bodies[-1]), head)
+        for state in iteration(var):
+            if state.jump == "return":
+                returns.append(state)
+            else:
+                variables = settled(construct, state, live, head)
+                way = way_of(variables, heads, same_variables)
+                edges.append(Edge(state, dict(variables), number, way))
+                heads[way].update(merged(heads[way], variables))
+    return heads, bodies, edges, returns
+
+
+def _leave(
+    frame: Frame,
+    node: ast.For | ast.While,
+    state: State,
+    anywhere: dict[str, Any],
+    ending: Selector | None,
+    orelse: Run,
+) -> list[State]:
+    """Go on after a loop. `anywhere` has the variables that any of its phases has."""
+    trace = frame.trace
+    numbers = {name: value for name, value in anywhere.items() if isinstance(value, Home)}
+    absent = {name: numbers[name] for name in numbers.keys() - state.variables.keys()}
+    frame.resume(state.cursor, merged({}, absent) | state.variables)
+    if unbound := anywhere.keys() - frame.variables.keys():
+        trace.emit(Fail(trace.fault(UnboundLocalError, f"{min(unbound)} was never assigned")))
+        return []
+    if not (ending and node.orelse):
+        return orelse()
+    broke, live = ending.holds(_EXITS["break"]), liveness(frame.node)[node]
+    return branch(frame, Construct(trace), live, broke, lambda: [frame.suspend()], orelse)
+
+
+def _unroll(trace: Trace, node: ast.stmt) -> NoReturn:
+    trace.decisions.unrolled.add(node)
+    raise Restart
+
+
+def _last_head(edges: list[Edge], trips: int) -> int | None:
     """Where a loop ends, if each head has only one that can follow it."""
-    following = {head: way for _, head, way in edges}
-    if any(following[head] != way for _, head, way in edges):
+    following = {edge.source: edge.target for edge in edges}
+    if any(following[edge.source] != edge.target for edge in edges):
         return None
     path = [0]
     while len(path) <= trips and path[-1] in following and following[path[-1]] not in path:

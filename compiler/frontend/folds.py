@@ -43,7 +43,7 @@ def folded_terms(function: Any, call: ast.Call) -> Comprehension | None:
 def as_function(fold: Any, terms: Comprehension) -> ast.FunctionDef:
     """A function of the fold and the first iterable, which belongs to the enclosing scope."""
     before, step, after = _FOLDS[fold]
-    headers = []
+    headers: list[str] = []
     for clause in terms.generators:
         iterable = ast.unparse(clause.iter) if headers else "_items"
         headers.append(f"for {ast.unparse(clause.target)} in ({iterable}):")

@@ -15,6 +15,7 @@ from autotune.compiler.frontend.library.numbers import (
     expr_of,
     is_narrow_sum,
     is_number,
+    is_weak,
     type_of,
 )
 from autotune.compiler.frontend.signature import Constant
@@ -41,7 +42,7 @@ class Home:
 
     buffer: Buffer
     type: NumberType
-    known: Any = None  # its value, while that is static or an index
+    known: Any = None  # its value, while that is better than what the buffer holds
     is_assigned: bool = True  # on every way here
 
 
@@ -221,5 +222,7 @@ class Frame:
                 construct.declare(name.replace(".", "_"), (), kind.stored), kind
             )
         kind.store(trace, home.buffer, value)
-        is_simple = not isinstance(value, Scalar) or value.expr.is_pure
-        return replace(home, known=value) if is_simple else home
+        # Until it meets another way, a value keeps its own type. Otherwise it is read back from
+        # its home, which keeps a run of `+=` in the form of a reduction.
+        is_alike = (expr_of(value).dtype, is_weak(value)) == (kind.dtype, kind.is_weak)
+        return home if is_alike and not expr_of(value).is_pure else replace(home, known=value)

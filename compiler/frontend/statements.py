@@ -14,8 +14,9 @@ from autotune.compiler.frontend import control
 from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
-from autotune.compiler.frontend.library.indexing import get_item, set_item
+from autotune.compiler.frontend.library.indexing import get_item, is_mask, set_item, update_masked
 from autotune.compiler.frontend.library.iterables import counted, items
+from autotune.compiler.frontend.library.numbers import is_number
 from autotune.compiler.frontend.merging import MAX_WAYS, join
 from autotune.compiler.frontend.syntax import liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED
@@ -66,9 +67,7 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
                 name, operators.in_place(trace, op, frame.read(name), evaluate(frame, value))
             )
         case ast.AugAssign(ast.Subscript(owner, key), op, value):
-            place = evaluate(frame, owner), evaluate(frame, key)
-            old = get_item(trace, *place)
-            set_item(trace, *place, operators.in_place(trace, op, old, evaluate(frame, value)))
+            _update_item(frame, evaluate(frame, owner), evaluate(frame, key), op, value)
         case ast.AugAssign(ast.Attribute() as target, op, value):
             if not isinstance(array := evaluate(frame, target), Array):
                 raise UnsupportedError(f"assigning to `{ast.unparse(target)}` is a side effect")
@@ -127,6 +126,17 @@ def _assign(frame: Frame, targets: list[ast.expr], value: Any) -> State:
     for target in targets:
         bind(frame, target, value)
     return frame.suspend()
+
+
+def _update_item(frame: Frame, owner: Any, key: Any, op: ast.operator, operand: ast.expr) -> None:
+    trace = frame.trace
+    if not (isinstance(owner, Array) and is_mask(key)):
+        old = get_item(trace, owner, key)
+        set_item(trace, owner, key, operators.in_place(trace, op, old, evaluate(frame, operand)))
+    elif is_number(number := evaluate(frame, operand)):
+        update_masked(trace, owner, key, lambda copy: operators.in_place(trace, op, copy, number))
+    else:
+        raise UnsupportedError("a[mask] can be updated only by a number; use np.where")
 
 
 def _message(frame: Frame, node: ast.expr | None) -> Any:

@@ -83,7 +83,12 @@ class Trace:
     def single(self, outcome: Any) -> Any:
         """For where the trace cannot go on once for each way: in the middle of an expression."""
         if isinstance(outcome, Either):
-            self.demand([outcome.selector.buffer], "which array or kind of value this gives")
+            if not self.can_meet([outcome.selector.buffer]):
+                raise UnsupportedError(
+                    "data decides which array or kind of value this gives; "
+                    "assign it to a variable, in a statement of its own"
+                )
+            self.demand([outcome.selector.buffer], "which value this gives")
         return outcome
 
     def fault(self, error: type[Exception], message: str) -> Fault:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, scalar
 from autotune.compiler.ir.build import apply, cast, if_expr, less
 from autotune.compiler.ir.expr import ZERO, Expr
-from autotune.compiler.ir.types import BOOL, INT64, DType, dtype_of
+from autotune.compiler.ir.types import BOOL, FLOAT64, INT64, DType, dtype_of
 from autotune.errors import UnsupportedError
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -157,6 +158,9 @@ def _exact_comparison(trace: Trace, operands: list[Any], types: list[Any]) -> li
             )
             fits = dtype.limits[0] <= lo and hi <= dtype.limits[1]
             types[at] = dtype.numpy if fits else INT64.numpy
+            if not fits and not isinstance(value, Scalar) and not -(2**63) <= value < 2**63:
+                # Beyond every element, as an infinity is.
+                operands[at], types[at] = (math.inf if value > 0 else -math.inf), FLOAT64.numpy
     return types
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import EllipsisType, NoneType
 from typing import Any
 
@@ -57,7 +57,7 @@ def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
     if not isinstance(owner, Array):
         raise TypeError(f"a {type(owner).__name__.lower()} does not support item assignment")
     value = operand(trace, value)
-    if isinstance(key, Array) and key.dtype is BOOL:
+    if is_mask(key):
         _set_masked(trace, owner, key, value)
         return
     parts = _parts(trace, owner, key)
@@ -66,6 +66,18 @@ def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
     elif not (view := _view(trace, owner, parts)).same_as(value):
         value = _fitted(trace, value, view.shape, owner)
         trace.write(view, lambda indices: element(trace, value, indices, view.dtype))
+
+
+def update_masked(trace: Trace, array: Array, mask: Array, change: Callable[[Array], Any]) -> None:
+    """`array[mask] += number` and its kin: a copy is changed everywhere, and taken where chosen."""
+    _check_mask(array, mask)
+    change(changed := trace.define("changed", array.shape, array.at))
+    mask = _apart(trace, mask, array)
+    trace.write(array, changed.at, lambda indices: mask.at(indices[: mask.ndim]))
+
+
+def is_mask(key: Any) -> bool:
+    return isinstance(key, Array) and key.dtype is BOOL
 
 
 def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
@@ -233,7 +245,7 @@ def _are_adjacent(key: Any) -> bool:
 
 
 def _fitted(trace: Trace, value: Any, shape: tuple[int, ...], written: Array) -> Any:
-    """A value to assign. One that overlaps its destination is read in full before any is written."""
+    """A value to assign. One that overlaps its destination is read in full first."""
     if not isinstance(value, Array):
         return scalar(convert(trace, value, written.dtype))
     own = value.shape
@@ -251,9 +263,13 @@ def _apart(trace: Trace, value: Any, written: Array) -> Any:
     return trace.define("copy", value.shape, value.at) if is_shared else value
 
 
-def _set_masked(trace: Trace, array: Array, mask: Array, value: Any) -> None:
+def _check_mask(array: Array, mask: Array) -> None:
     if mask.shape != array.shape[: mask.ndim]:
         raise IndexError(f"a mask of shape {mask.shape} does not match the array's, {array.shape}")
+
+
+def _set_masked(trace: Trace, array: Array, mask: Array, value: Any) -> None:
+    _check_mask(array, mask)
     if len(shape_of(value)) > array.ndim - mask.ndim and value.size != 1:
         raise UnsupportedError("a[mask] = values depends on data for its shape; use np.where")
     value, mask = _fitted(trace, value, array.shape[mask.ndim :], array), _apart(trace, mask, array)

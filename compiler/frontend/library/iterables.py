@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import ast
-from functools import reduce
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce, wraps
 from typing import Any
 
+import numpy as np
+
+from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.numbers import expr_of, index_of
 from autotune.compiler.frontend.library.operators import binary
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import Array, Captured, Counted, is_static, scalar
-from autotune.compiler.ir.build import apply, cast, checked, floordiv
+from autotune.compiler.ir.build import apply, cast, checked, floordiv, unravel
 from autotune.compiler.ir.expr import ZERO, Const, Expr, as_index
 from autotune.compiler.ir.types import BOOL
 from autotune.errors import UnsupportedError
@@ -47,6 +53,11 @@ def items(trace: Trace, value: Any) -> list[Any]:
         raise TypeError(f"a {type(value).__name__.lower()} cannot be iterated over")
     trace.consume(value)
     return list(value)
+
+
+def once(make: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function, for where Python's gives an iterator."""
+    return wraps(make)(lambda trace, *args, **kwargs: trace.iterator(make(trace, *args, **kwargs)))
 
 
 def range_(trace: Trace, *args: Any) -> Any:
@@ -103,6 +114,26 @@ def reversed_(trace: Trace, iterable: Any) -> Any:
         return items(trace, iterable)[::-1]
     inner = counted(trace, iterable)
     return Counted(ZERO, inner.stop - inner.start, lambda n: inner.item(inner.stop - 1 - n))
+
+
+def positions(trace: Trace, *shape: Any) -> Counted:
+    """`np.ndindex`."""
+    given = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    extents = np.broadcast_shapes(trace.static(given, "a shape"))
+    # An empty shape has no positions, but its extents are divisors all the same.
+    divisors = [max(extent, 1) for extent in extents]
+    return Counted(
+        ZERO,
+        as_index(math.prod(extents)),
+        lambda n: tuple(scalar(index, True) for index in unravel(n, divisors)),
+    )
+
+
+def elements(trace: Trace, arr: Any) -> Counted:
+    """`np.ndenumerate`."""
+    array = as_array(trace, arr)
+    inner = positions(trace, array.shape)
+    return replace(inner, item=lambda n: (at := inner.item(n), get_item(trace, array, at)))
 
 
 def length(trace: Trace, value: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 from autotune.compiler.frontend.library import iterables, prelude
 from autotune.compiler.frontend.library.formulas import FORMULAS, is_nan, operation
-from autotune.compiler.frontend.library.iterables import items
+from autotune.compiler.frontend.library.iterables import items, once
 from autotune.compiler.frontend.library.numbers import (
     as_scalar,
     convert,
@@ -132,10 +132,6 @@ def _map(trace: Trace, function: Any, *iterables: Any) -> list[Any]:
     return [trace.call(function, *row) for row in rows]
 
 
-def _once(make: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda trace, *args, **kwargs: trace.iterator(make(trace, *args, **kwargs))
-
-
 def _hypot(trace: Trace, first: Any, second: Any = 0.0, *more: Any) -> Any:
     return reduce(partial(_math, FORMULAS[np.hypot], trace), (first, second, *more))
 
@@ -184,10 +180,10 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     type: _type,
     len: iterables.length,
     range: iterables.range_,
-    enumerate: _once(iterables.enumerate_),
-    zip: _once(iterables.zip_),
-    reversed: _once(iterables.reversed_),
-    map: _once(_map),
+    enumerate: once(iterables.enumerate_),
+    zip: once(iterables.zip_),
+    reversed: once(iterables.reversed_),
+    map: once(_map),
     partial: lambda trace, function, /, *args, **kwargs: Partial(function, args, kwargs),
     tuple: lambda trace, iterable: tuple(items(trace, iterable)),
     list: lambda trace, iterable: trace.made(items(trace, iterable)),

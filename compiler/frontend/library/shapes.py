@@ -13,7 +13,7 @@ from autotune.compiler.frontend.library.elementwise import as_array, joined
 from autotune.compiler.frontend.library.iterables import counted, items
 from autotune.compiler.frontend.library.numbers import convert, is_number
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import AXES, Array, Counted
+from autotune.compiler.frontend.values import AXES, Array
 from autotune.compiler.ir.build import (
     address,
     all_of,
@@ -65,10 +65,10 @@ def _rearranged(a: Array, shape: Sequence[int]) -> Array:
     return a.view(shape, unravel(ravel(axes, shape), a.shape))
 
 
-def flat(trace: Trace, a: Any) -> Counted:
+def flat(trace: Trace, a: Any) -> Any:
     """`a.flat`, for a loop to run over."""
     array = as_array(trace, a)
-    return counted(trace, _rearranged(array, [array.size]))
+    return trace.iterator(counted(trace, _rearranged(array, [array.size])))
 
 
 def flatten(trace: Trace, a: Any) -> Array:

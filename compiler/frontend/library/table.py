@@ -13,6 +13,7 @@ from autotune.compiler.frontend import notation as plain
 from autotune.compiler.frontend.library import (
     creation,
     elementwise,
+    iterables,
     linalg,
     notation,
     python,
@@ -59,6 +60,8 @@ _ALWAYS: dict[Any, Implementation] = {
     np.ones: partial(creation.filled, 1),
     np.full: creation.full,
     np.arange: creation.arange,
+    np.ndindex: iterables.once(iterables.positions),
+    np.ndenumerate: iterables.once(iterables.elements),
     plain.static: lambda trace, value: trace.static(value),
     plain.compute: notation.compute,
     plain.sum: partial(notation.reduction, "add"),

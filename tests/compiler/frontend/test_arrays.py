@@ -114,6 +114,11 @@ def test_views_shapes_and_indexing(function):
     agree(function, ints(2, 3, 4))
 
 
+def test_integers_compare_by_value_with_any_python_int():
+    a = np.array([0, 2**63 + 5], np.uint64)
+    agree(lambda a: (a == 2**63 + 5, a > -1, a < 2**70, a.astype(np.int8) > -(2**70)), a)
+
+
 def test_narrow_arithmetic_wraps_before_it_is_widened():
     agree(lambda a: (a + a).astype(np.int16), np.full(70, 128, np.uint8))
 
@@ -182,6 +187,7 @@ def test_masks_and_scatters():
         a[a < 0] = 0
         a[where] = np.arange(len(where))
         a[where] += 1
+        a[a > 2] *= 3
         m[m[:, 0] > 0] = a[:4]
         m[where % 3, where % 4] = 5
 

@@ -70,6 +70,17 @@ def test_loops_run_over_arrays_with_enumerate_and_zip():
     agree(weigh, ints(5, 4), ints(7), ints(5, 4, seed=1))
 
 
+def test_loops_run_over_all_positions():
+    def fill(a):
+        for i, j in np.ndindex(a.shape):
+            a[i, j] += i * j
+        for (i, j), x in np.ndenumerate(a.T):
+            a[j, i] = x - i
+
+    agree(fill, ints(4, 5))
+    agree(fill, ints(4, 0))
+
+
 def test_a_loop_over_an_array_sees_writes_ahead_of_it():
     def carry(a):
         for i, x in enumerate(a[:-1]):
@@ -358,6 +369,37 @@ def test_a_while_loop_can_decide_a_shape():
         return out
 
     agree(padded, ints(11))
+
+
+def test_a_loop_can_build_a_shape():
+    def build(a):
+        shape = ()
+        for k in range(3):
+            shape += (k + 1,)
+        return np.zeros(shape) + a[0]
+
+    agree(build, ints(3))
+
+
+def test_a_string_is_chosen_in_a_loop():
+    def last_sign(a):
+        sign = "none"
+        for x in a:
+            sign = "plus" if x > 0 else "minus"
+        return sign
+
+    agree(last_sign, floats(6))
+
+
+def test_a_list_grows_while_a_loop_runs_over_it():
+    def visit(a):
+        pending = [0]
+        for n in pending:
+            if n < 3:
+                pending.append(n + 1)
+            a[n] = n
+
+    agree(visit, ints(6))
 
 
 def test_a_short_loop_can_change_shapes():

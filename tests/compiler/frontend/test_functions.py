@@ -34,6 +34,22 @@ def test_helpers_take_defaults_and_keywords_and_return_early():
     agree(run, ints(30))
 
 
+def test_data_decides_whether_a_helper_returns_its_argument():
+    def normalized(a):
+        if a.max() == 0:
+            return a
+        return a / a.max()
+
+    def run(a):
+        b = normalized(a)
+        b[0] = 5
+        return b
+
+    agree(run, floats(5))
+    agree(run, np.zeros(5))
+    refused(lambda a: (a if a[0] else a[::-1]) + 1, floats(5))
+
+
 def test_a_kernel_calls_a_kernel():
     double = at.jit(lambda a: a * 2)
     agree(lambda a: double(double(a) + 1), ints(5))

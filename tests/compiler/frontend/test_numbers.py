@@ -123,6 +123,17 @@ def test_a_variable_takes_the_promoted_type_of_its_paths():
     assert (type(result), result) == (np.float32, 1)
 
 
+def test_a_value_keeps_its_type_until_paths_meet():
+    def wrap(a, out):
+        x = -1
+        for i in range(len(a)):
+            out[i, 0] = x
+            x = a[i]
+            out[i, 1] = x + x
+
+    agree(wrap, np.full(20, 200, np.uint8), ints(20, 2))
+
+
 @pytest.mark.parametrize(
     ("error", "function", "args"),
     [

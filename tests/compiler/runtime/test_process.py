@@ -29,6 +29,11 @@ def spin(flags, n):
         n = n * 5 % 7
     return n
 
+@at.jit
+def relax(x, steps):
+    for _ in range(steps):
+        x[:] = np.sin(x)
+
 x = np.linspace(0, 1, 1 << 18)
 """
 
@@ -58,21 +63,23 @@ def test_a_forked_child_runs_parallel_kernels_and_compiles(run_script):
     assert run_script(code) == "0 True"
 
 
-def test_another_thread_runs_during_a_kernel_and_ctrl_c_stops_it(run_script):
-    code = """
-        flags = np.zeros(1)
-        spin(flags, 0)
+@pytest.mark.parametrize("call", ["spin(x, n)", "relax(x, n * 10**12)"])
+def test_another_thread_runs_during_a_kernel_and_ctrl_c_stops_it(run_script, call):
+    code = f"""
+        def run(n):
+            return {call}
 
         def interrupt():
             time.sleep(0.2)
             os.kill(os.getpid(), signal.SIGINT)
 
+        run(0)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Thread(target=interrupt).start()
         try:
-            spin(flags, 1)
+            run(1)
         except KeyboardInterrupt:
-            print("stopped", spin(flags, 7))
+            print("stopped", spin(x, 7))
     """
     assert run_script(code) == "stopped 0"
 
