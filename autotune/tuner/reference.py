@@ -4,7 +4,7 @@ to the code generator."""
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -129,14 +129,14 @@ def _product(terms: Range, over: Axes) -> Range:
 
 def _contracted(stage: Stage, a: Range, b: Range) -> Range:
     """Sums of products, by BLAS."""
-    dtype = stage.buffer.dtype.numpy
+    dtype, depth = stage.buffer.dtype.numpy, prod(extent for _, extent in stage.over)
     doubts = [each.unknown if dtype.kind == "f" else each.loose for each in (a, b)]
     one = np.ones((1,) * len(stage.extents))
     undecided = anywhere([_total(stage, doubt * one, one) > 0 for doubt in doubts if doubt.any()])
     x, y = (each.lo.astype(np.float64) for each in (a, b))
     if dtype.kind != "f":
         # Floats are far faster, and exact while the sum stays below 2**53.
-        bound = np.abs(x).max() * np.abs(y).max() * prod(extent for _, extent in stage.over)
+        bound = np.abs(x).max() * np.abs(y).max() * depth
         total = _total(stage, x, y).astype(np.int64) if bound < 2**53 else _total(stage, a.lo, b.lo)
         return exact(total.astype(dtype)).giving_up(undecided)
     centre = exact(_total(stage, x, y))
@@ -148,7 +148,9 @@ def _contracted(stage: Stage, a: Range, b: Range) -> Range:
     magnitude = _total(stage, np.abs(x), np.abs(y))
     if _is_whole(a) and _is_whole(b) and _counts_exactly(magnitude, dtype):
         return exact(centre.lo.astype(dtype))
-    return _summed(centre, magnitude, 2 * _SUM_ROUNDINGS, dtype).giving_up(undecided)
+    # A contraction may be one running sum, whose roundings add up as a random walk does.
+    roundings = 2 * max(_SUM_ROUNDINGS, isqrt(depth))
+    return _summed(centre, magnitude, roundings, dtype).giving_up(undecided)
 
 
 def _total(stage: Stage, x: Array, y: Array) -> Array:

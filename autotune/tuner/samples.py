@@ -113,13 +113,18 @@ def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Gro
     """What each wanted group is first called with, when the workload runs on copies of its
     samples. A group that this run never reaches is left out."""
     found: dict[Group, Arrays] = {}
+    errors: list[BaseException] = []
 
     def spy(group: Group, kernel: NativeKernel, enough: int) -> Any:
         def call(pointers: Any, scratch: int, pool: int) -> int:
-            if group in wanted and group not in found:
-                params = enumerate(group.program.params)
-                found[group] = {buffer: _at(buffer, pointers[n]).copy() for n, buffer in params}
-            status: int = _Kernel(kernel.address)(pointers, scratch, pool)
+            try:
+                if group in wanted and group not in found:
+                    params = enumerate(group.program.params)
+                    found[group] = {buffer: _at(buffer, pointers[n]).copy() for n, buffer in params}
+                status: int = _Kernel(kernel.address)(pointers, scratch, pool)
+            except BaseException as error:  # ctypes would print it and go on, even for Ctrl-C
+                errors.append(error)
+                return enough
             return status or (enough if len(found) == len(wanted) else 0)
 
         return _Kernel(call)
@@ -140,6 +145,8 @@ def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Gro
     kernel = NativeKernel(object_code(driver.llvm, target), driver, imports)
     with suppress(_Enough):
         kernel.run(arrays, aligned_bytes(driver.scratch))
+    if errors:
+        raise errors[0]
     return found
 
 

@@ -168,6 +168,15 @@ def test_samples_with_a_bad_index_raise_as_a_call_would():
         at.tune(at.jit(lambda x, index: x[index]).workload(A, np.array([0, 24])), trials=2)
 
 
+def test_an_interrupt_while_the_samples_are_taken_is_not_lost(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("autotune.tuner.samples._at", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        at.tune(at.ops.csr_matmul.workload(*sparse(A), A), trials=2)
+
+
 def test_a_kernel_with_tune_seconds_tunes_once_into_its_own_database(tmp_path):
     def square(x):
         return x * x
