@@ -52,8 +52,8 @@ _METHODS: dict[str, Any] = {
     "fill": Staged(lambda trace, array, value: set_item(trace, array, Ellipsis, value)),
     "flatten": Staged(shapes.flatten),
     "item": Staged(_item),
-    "reshape": Staged(shapes.reshape),
-    "transpose": Staged(shapes.transpose),
+    "reshape": Staged(shapes.keeping_scalars(shapes.reshape)),
+    "transpose": Staged(shapes.keeping_scalars(shapes.transpose)),
 }
 
 

@@ -221,7 +221,8 @@ def construct(dtype: type, trace: Trace, value: Any = 0) -> Any:
 def round_(trace: Trace, a: Any, decimals: int = 0) -> Any:
     a = operand(trace, a)
     if not (decimals := trace.static(decimals, "the number of decimals")):
-        return ufunc(np.rint if promoted(operand_type(a)).is_float else np.positive, trace, a)
+        is_integer = promoted(operand_type(a)).numpy.kind in "iu"
+        return ufunc(np.positive if is_integer else np.rint, trace, a)
     if not promoted(operand_type(a)).is_float:
         raise UnsupportedError("rounding integers to decimals is not supported")
     up, down = (np.multiply, np.divide)[:: 1 if decimals > 0 else -1]

@@ -20,8 +20,14 @@ from autotune.compiler.ir.expr import ZERO, Expr
 from autotune.compiler.ir.types import BOOL, FLOAT64, INT64, DType, dtype_of
 
 
-def _axes(trace: Trace, a: Array, axis: Any) -> tuple[int, ...]:
+def _axis(trace: Trace, a: Array, axis: Any) -> Any:
+    """NumPy lets a lone number be reduced along its first or last axis, though it has none."""
     axis = trace.static(axis, "an axis")
+    return None if not a.ndim and axis in (0, -1) else axis
+
+
+def _axes(trace: Trace, a: Array, axis: Any) -> tuple[int, ...]:
+    axis = _axis(trace, a, axis)
     return (
         tuple(range(a.ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, a.ndim)))
     )
@@ -114,7 +120,7 @@ def position(reducer: str, trace: Trace, a: Any, axis: Any = None, *, keepdims: 
     """The least index at which the extreme is found. As two plain reductions, any split of either
     gives the same answer. A NaN is the extreme wherever there is one."""
     a, rank = as_array(trace, a), as_array(trace, a).ndim
-    if (axis := trace.static(axis, "an axis")) is None:
+    if (axis := _axis(trace, a, axis)) is None:
         found = position(reducer, trace, reshape(trace, a, -1), 0)
         return reshape(trace, found, (1,) * rank) if trace.static(keepdims) else found
     axis = normalize_axis_index(axis, a.ndim)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from autotune.compiler.frontend.library.elementwise import as_array, joined
 from autotune.compiler.frontend.library.iterables import counted, items
-from autotune.compiler.frontend.library.numbers import convert, is_number
+from autotune.compiler.frontend.library.numbers import as_scalar, convert, is_number, is_weak
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import AXES, Array
 from autotune.compiler.ir.build import (
@@ -49,6 +50,18 @@ def strided(array: Array) -> Layout | None:
 def ghost(shape: Sequence[int]) -> Any:
     """An array of this shape that takes no memory, so that NumPy can work out shapes and errors."""
     return np.broadcast_to(False, tuple(shape))
+
+
+def keeping_scalars(rearrange: Callable[..., Array]) -> Callable[..., Any]:
+    """The same function, for where NumPy's gives a scalar back as a scalar."""
+
+    @wraps(rearrange)
+    def rearranged(trace: Trace, a: Any, *args: Any, **kwargs: Any) -> Any:
+        result = rearrange(trace, a, *args, **kwargs)
+        is_scalar = is_number(a) and not is_weak(a) and not result.shape
+        return a if is_scalar else result
+
+    return rearranged
 
 
 def reshape(trace: Trace, a: Any, shape: Any, *more: Any) -> Array:
@@ -126,15 +139,20 @@ def broadcast_to(trace: Trace, array: Any, shape: Any) -> Array:
     return replace(view, is_writeable=False)
 
 
-def flip(trace: Trace, m: Any, axis: Any = None) -> Array:
+def flip(trace: Trace, m: Any, axis: Any = None) -> Any:
     a, axis = as_array(trace, m), trace.static(axis, "an axis")
     axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
     indices = [extent - 1 - AXES[n] if n in axes else AXES[n] for n, extent in enumerate(a.shape)]
-    return a.view(a.shape, indices)
+    return a.view(a.shape, indices) if a.ndim else as_scalar(trace, a)
 
 
 def concatenate(trace: Trace, arrays: Any, axis: Any = 0) -> Array:
-    parts = [as_array(trace, each) for each in items(trace, arrays)]
+    given = items(trace, arrays)
+    if any(map(is_weak, given)) and axis is None:
+        raise UnsupportedError(
+            "np.concatenate of Python numbers is not supported; make them arrays"
+        )
+    parts = [as_array(trace, each) for each in given]
     if (axis := trace.static(axis, "an axis")) is None:
         parts, axis = [reshape(trace, part, -1) for part in parts], 0
     if not parts:

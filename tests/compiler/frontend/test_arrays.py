@@ -114,6 +114,14 @@ def test_views_shapes_and_indexing(function):
     agree(function, ints(2, 3, 4))
 
 
+def test_a_scalar_is_reduced_and_rearranged_as_an_array():
+    def run(x):
+        reduced = x.sum(0), x.max(-1), x.argmin(0)
+        return reduced, np.transpose(x), np.squeeze(x), np.flip(x), x.reshape(()), x.reshape(1)
+
+    agree(run, np.int16(3))
+
+
 def test_integers_compare_by_value_with_any_python_int():
     a = np.array([0, 2**63 + 5], np.uint64)
     agree(lambda a: (a == 2**63 + 5, a > -1, a < 2**70, a.astype(np.int8) > -(2**70)), a)
