@@ -41,7 +41,8 @@ def main():
         if schedules >= options.schedules or failures >= options.failures:
             break
     print(
-        f"seeds {options.seed} to {seed}: {programs} programs, {schedules} schedules, {failures} failed"
+        f"seeds {options.seed} to {seed}: {programs} programs, "
+        f"{schedules} schedules, {failures} failed"
     )
     return 1 if failures else 0
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
 
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.ir.build import address
@@ -93,7 +92,7 @@ def access_cost(step: Step, lanes: int, is_store: bool = False) -> float:
 
 def vector_cost(stage: Stage, axis: Axis, lanes: int) -> float:
     """Instructions for each point of the stage, with its lanes along `axis`."""
-    lanes, terms = lanes_for(axis.extent, lanes), prod(extent for _, extent in stage.over)
+    lanes, terms = lanes_for(axis.extent, lanes), stage.terms
     each = 1 + cost(stage.body) + sum(access_cost(step, lanes) for step in axis.steps[1:])
     each += access_cost(axis.steps[0], lanes, is_store=True) / terms
     across_lanes = 2 * lanes.bit_length() / terms if axis.is_reduced else 0

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from math import prod
 
 from autotune.compiler.graph.patterns import Contraction
-from autotune.compiler.ir.expr import Checked, Subscript
-from autotune.compiler.ir.rewrite import nodes
+from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.navigate import find_stage
 from autotune.search_space.axes import Axis, axes_of, count, lanes_for, loops_of
@@ -119,7 +118,7 @@ def _choose_packing(
     blocks: dict[Axis, int],
     is_by_columns: bool,
 ) -> str:
-    if any(isinstance(node, Checked | Subscript) for node in nodes(stage.body)):
+    if may_raise(stage.body):
         return "none"
     uses = prod(axis.extent // blocks[axis] for axis in roles.row_side)
     nbytes = roles.depth * roles.column.extent * roles.factor.dtype.size
@@ -169,7 +168,7 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
 
 
 def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) -> None:
-    """The copy's loops mirror the contraction's: some outer ones, the reduced ones, then the tile's."""
+    """The copy's loops mirror the contraction's: outer ones, reduced ones, then the tile's."""
     s, tile = context.schedule, plan.tile
     loops = s.loops(name)
     *outer, vectors, lanes = [*loops[:-2], s.fuse(*loops[-2:])] if tile.intrinsic else loops
@@ -198,7 +197,7 @@ def _place_epilogue(context: Context, name: str, stage: Stage, loops: _Loops) ->
     if level == "root":
         # It is seldom worth a pass of its own, so that pass has no knobs.
         alone = context.with_default_knobs()
-        tile = choose_tile(alone, stage, "", merge=True)
+        tile = choose_tile(alone, stage, "", is_alone=True)
         in_blocks(alone, name, tile, loops_of(s, name, tile.axes), default_blocks(alone, tile, []))
     else:
         s.reverse_compute_at(name, loops.tile if level == "tile" else loops.block)

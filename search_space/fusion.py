@@ -66,7 +66,7 @@ def choose_places(
         place = context.knobs.choice(
             f"{label}place", ["inline"] * can_inline + [*levels, "root"], default
         )
-        tile = choose_tile(context, stage, label, merge=False)
+        tile = choose_tile(context, stage, label, is_alone=False)
         if place == "inline":
             context.schedule.inline(name)
         else:

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autotune.compiler.graph.inlining import cost
-from autotune.compiler.ir.rewrite import children, evaluated, loads, walk
+from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, walk
 from autotune.compiler.ir.size import code_size, work
-from autotune.compiler.ir.stmt import Allocate, For, If, Kind, Stmt, Store
+from autotune.compiler.ir.stmt import For, If, Kind, Stmt, Store
 from autotune.compiler.schedule.legality import conflicts
 from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
 from autotune.compiler.schedule.schedule import Schedule
@@ -99,7 +99,7 @@ def _can_vectorize(s: Schedule, loop: For) -> bool:
 
 
 def _cheapest(stmt: Stmt, candidates: set[For], lanes: int) -> tuple[float, set[For]]:
-    """The instructions that a statement takes with the best choice of vector loops, and that choice."""
+    """The instructions that a statement takes with the best vector loops, and those loops."""
     parts = [_cheapest(child, candidates, lanes) for child in children(stmt)]
     each = _own_cost(stmt) + sum(part for part, _ in parts)
     chosen = set[For]().union(*(loops for _, loops in parts))
@@ -118,7 +118,7 @@ def _own_cost(stmt: Stmt) -> int:
 
 def _vector_cost(loop: For, lanes: int) -> float:
     """For one vector's worth of iterations."""
-    private = {stmt.buffer for stmt in walk(loop) if isinstance(stmt, Allocate)}
+    private = set(allocated(loop))
     diverging = {
         inner.var
         for inner in loops_in(walk(loop.body))
@@ -176,7 +176,8 @@ def _parallelize(context: Context, name: str) -> None:
     for way in ways:
         with _if_legal(s):
             if shared := way(context, around, loop):
-                return s.parallel(shared)
+                s.parallel(shared)
+                return
     for inner in _outermost(loop.body):
         _parallelize(context, inner.var.name)
 

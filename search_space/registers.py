@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
+from dataclasses import dataclass, replace
 
 from autotune.compiler.graph.inlining import cost
-from autotune.compiler.ir.expr import Checked, Subscript
+from autotune.compiler.graph.summation import RUNNING_TERMS
 from autotune.compiler.ir.intrinsic import Intrinsic
-from autotune.compiler.ir.rewrite import loads, nodes
+from autotune.compiler.ir.rewrite import loads, may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer
 from autotune.compiler.schedule.schedule import Schedule
@@ -49,89 +49,105 @@ class Tile:
 
 
 def choose_tile(
-    context: Context, stage: Stage, label: str, merge: bool, feeds_on_windows: bool = False
+    context: Context, stage: Stage, label: str, is_alone: bool, is_windowed: bool = False
 ) -> Tile:
-    """With `merge`, the stage stands alone, and its spatial axes may be fused."""
-    knobs, axes = context.knobs, axes_of(stage, merge)
+    """A stage that `is_alone` has no producer to place, so its axes may be fused and its operands
+    packed. One that `is_windowed` has a producer whose neighbouring rows share loads."""
+    knobs, axes = context.knobs, axes_of(stage, merge_spatial=is_alone)
     intrinsic = fitting_intrinsic(context, stage)
-    costs = {axis: vector_cost(stage, axis, context.most_lanes) for axis in axes if axis.extent > 1}
-    if intrinsic and any(not axis.is_reduced for axis in costs):
-        costs = {axis: each for axis, each in costs.items() if not axis.is_reduced}
-    if not costs:
+    offered = _vector_axes(context, stage, axes, bool(intrinsic))
+    if not offered:
         return Tile(axes, None, None)
-    ranked = sorted(reversed(costs), key=costs.__getitem__)
-    offered = [axes.index(axis) for axis in ranked[:2] if costs[axis] <= 4 * costs[ranked[0]]]
-    column = axes[knobs.choice(f"{label}axis", sorted(offered), offered[0])]
-    spatial = [axis for axis in costs if not axis.is_reduced]
+    position = knobs.choice(
+        f"{label}axis", sorted(map(axes.index, offered)), axes.index(offered[0])
+    )
+    column, spatial = axes[position], [a for a in axes if not a.is_reduced and a.extent > 1]
     row = next((axis for axis in reversed(spatial) if axis is not column), None)
+    is_tensorized = intrinsic and knobs.flag(f"{label}tensorize") and not column.is_reduced
     lanes = lanes_for(column.extent, context.lanes)
-    if intrinsic and not (knobs.flag(f"{label}tensorize") and not column.is_reduced):
-        intrinsic = None
+    tile = Tile(axes, column, row, lanes=lanes, intrinsic=intrinsic if is_tensorized else None)
+    tile = _choose_size(context, stage, label, tile, offered, is_windowed or has_window(stage))
 
-    terms = prod(extent for _, extent in stage.over)
-    is_window = terms <= _SMALL_WINDOW
-    depths = [n for n in (1, 2, 4, 8) if n < terms] + [terms] * is_window
-    unroll = knobs.choice(f"{label}unroll", depths, terms if is_window else 1)
-    copies = 1 if intrinsic else min(unroll, terms // column.extent if column.is_reduced else terms)
+    if is_alone and any(_transposed(stage, axis, spatial) for axis in offered):
+        sources = _transposed(stage, column, spatial)
+        if knobs.settle(f"{label}transpose", knobs.flag(f"{label}transpose") and bool(sources)):
+            [row] = set(sources.values())
+            rows = lanes_for(row.extent, lanes)
+            return Tile(axes, column, row, rows, 1, lanes, transposed=tuple(sources))
+    return tile
+
+
+def _vector_axes(
+    context: Context, stage: Stage, axes: list[Axis], spatial_only: bool
+) -> list[Axis]:
+    """The one or two axes that are worth laying along the lanes, the better first."""
+    if _running_sums(stage) > 1:
+        return axes[-1:]
+    # Innermost first, so that it wins a tie.
+    sized = [axis for axis in axes[::-1] if axis.extent > 1]
+    sized = [axis for axis in sized if not (spatial_only and axis.is_reduced)] or sized
+    costs = {axis: vector_cost(stage, axis, context.most_lanes) for axis in sized}
+    ranked = sorted(sized, key=costs.__getitem__)
+    return [axis for axis in ranked[:2] if costs[axis] <= 4 * costs[ranked[0]]]
+
+
+def _running_sums(stage: Stage) -> int:
+    """Over how many accumulators each sum must be spread, to be accurate."""
+    is_rounded = stage.reducer == "add" and stage.buffer.dtype.is_float
+    return count(stage.terms, RUNNING_TERMS) if is_rounded else 1
+
+
+def _choose_size(
+    context: Context, stage: Stage, label: str, tile: Tile, offered: list[Axis], rows_share: bool
+) -> Tile:
+    knobs, column, row, terms = context.knobs, tile.column, tile.row, stage.terms
+    assert column is not None
+    is_small = terms <= _SMALL_WINDOW
+    depths = [n for n in (1, 2, 4, 8) if n < terms] + [terms] * is_small
+    unroll = knobs.choice(f"{label}unroll", depths, terms if is_small else 1)
+    copies = (
+        1 if tile.intrinsic else min(unroll, terms // (column.extent if column.is_reduced else 1))
+    )
     room = max(_TILE_BUDGET // ((1 + cost(stage.body)) * copies), 1)
     room = min(room, context.target.vector_registers // 2) if stage.reducer else room
 
     # A long sum needs several accumulators to hide the latency of each addition.
-    is_long = column.is_reduced or not is_window
-    longest = max(axes[at].extent for at in offered)
-    vectors = knobs.size(
-        f"{label}vectors", min(count(longest, context.least_lanes), 8), 4 if is_long else 2
-    )
-    vectors = knobs.settle(f"{label}vectors", min(vectors, room, count(column.extent, lanes)))
+    is_long = column.is_reduced or not is_small
+    widest = max(count(axis.extent, context.least_lanes) for axis in offered)
+    vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long else 2)
+    vectors = max(min(vectors, room), count(_running_sums(stage), tile.lanes))
+    vectors = knobs.settle(f"{label}vectors", min(vectors, count(column.extent, tile.lanes)))
+
     # Rows pay where they share loads: in a window, or in a long sum with a common operand.
-    shares = (
-        feeds_on_windows
-        or has_window(stage)
-        or (is_long and row is not None and 0 in row.steps[1:])
-    )
-    tallest = max((axis.extent for axis in spatial), default=1) if len(costs) > 1 else 1
-    rows = knobs.size(f"{label}rows", min(tallest, 8), 4 if shares else 1)
+    rows_share |= is_long and row is not None and 0 in row.steps[1:]
+    heights = [axis.extent for axis in tile.axes if not axis.is_reduced and [axis] != offered]
+    rows = knobs.size(f"{label}rows", min(max(heights, default=1), 8), 4 if rows_share else 1)
     rows = knobs.settle(
         f"{label}rows", min(rows, max(room // vectors, 1), row.extent if row else 1)
     )
-    tile = Tile(axes, column, row, rows, vectors, lanes, unroll, intrinsic)
-    # An operand that is itself a stage may be placed further in, where it cannot be packed.
-    if (
-        merge
-        and any(_transposed(stage, axes[at], spatial) for at in offered)
-        and knobs.flag(f"{label}transpose")
-    ):
-        sources = _transposed(stage, column, spatial)
-        if knobs.settle(f"{label}transpose", bool(sources)):
-            row = next(iter(sources.values()))
-            return Tile(
-                axes, column, row, lanes_for(row.extent, lanes), 1, lanes, transposed=tuple(sources)
-            )
-    return tile
+    return replace(tile, rows=rows, vectors=vectors, unroll=unroll)
 
 
 def has_window(stage: Stage) -> bool:
     """Whether neighbouring points read some of the same elements."""
-    accesses = loads(stage.body)
-    reduced = {var for var, _ in stage.over}
-    slides = any(
-        index.vars & reduced and index.vars - reduced for load in accesses for index in load.indices
-    )
+    accesses, reduced = loads(stage.body), {var for var, _ in stage.over}
+    indices = [index.vars for load in accesses for index in load.indices]
+    slides = any(used & reduced and used - reduced for used in indices)
     return slides or len(accesses) > len(stage.body.buffers) + 1
 
 
 def _transposed(stage: Stage, column: Axis, spatial: list[Axis]) -> dict[Buffer, Axis]:
-    """The operands of a map that are scattered along `column` and contiguous along one other axis."""
-    accesses = loads(stage.body)
-    if stage.reducer or any(isinstance(node, Checked | Subscript) for node in nodes(stage.body)):
+    """The operands of a map that are scattered along `column` and contiguous along another axis."""
+    if stage.reducer or may_raise(stage.body):
         return {}
+    accesses = loads(stage.body)
+    uses = Counter(load.buffer for load in (stage.target, *accesses))
     found = {
         load.buffer: row
         for at, load in enumerate(accesses, 1)
         for row in spatial
-        if row.steps[at] == 1 and abs(column.steps[at] or 0) > 4 and row.extent >= 4
-        if load.buffer is not stage.buffer
-        and [other.buffer for other in accesses].count(load.buffer) == 1
+        if row.steps[at] == 1 and row.extent >= 4 and abs(column.steps[at] or 0) > 4
+        if uses[load.buffer] == 1
     }
     return {buffer: row for buffer, row in found.items() if row is next(iter(found.values()))}
 

@@ -1,6 +1,6 @@
 """A contraction's axes by their roles, and a model of the cycles that each way of tiling takes.
 
-One factor is loaded as vectors along the *column* axis; the other is broadcast along the *row* axis.
+One factor is loaded as vectors along the column axis; the other is broadcast along the row axis.
 """
 
 from __future__ import annotations

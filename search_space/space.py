@@ -60,7 +60,7 @@ class GroupSpace:
 
     def schedule(self, config: Mapping[str, Any]) -> tuple[Schedule, Config]:
         """Also gives the whole config, as the template could follow it."""
-        if not config or config == self.default and self.allows(config):
+        if not config or (config == self.default and self.allows(config)):
             return self.default_schedule, self.default
         schedule, knobs = instantiate(self.group, self.target, config)
         return schedule, knobs.used

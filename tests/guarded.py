@@ -1,4 +1,4 @@
-"""Running programs on memory that is set against inaccessible pages, so that a stray access faults."""
+"""Running programs on memory set against inaccessible pages, so that a stray access faults."""
 
 import ctypes
 import mmap

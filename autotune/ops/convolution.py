@@ -28,7 +28,8 @@ def conv2d(
     channels = x.shape[3] if rows == 1 else x.shape[1] * (block or 1)
     if weight.ndim != 4 or weight.shape[1] * groups != channels or len(weight) % groups:
         raise ValueError(
-            f"conv2d: a weight of shape {weight.shape} does not match {channels} channels in {groups} group(s)"
+            f"conv2d: a weight of shape {weight.shape} does not match "
+            f"{channels} channels in {groups} group(s)"
         )
     filters, depth, *window = weight.shape
     if bias is not None and bias.shape != (filters,):

@@ -1,6 +1,7 @@
 """Each operator as a NumPy user would write it: what `bench` checks against and times beside."""
 
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ def matmul(a: Any, b: Any, out_dtype: Any = None) -> Any:
 
 
 def csr_matmul(data: Any, indices: Any, indptr: Any, dense: Any) -> Any:
-    rows = [data[start:end] @ dense[indices[start:end]] for start, end in zip(indptr, indptr[1:])]
+    rows = [data[start:end] @ dense[indices[start:end]] for start, end in pairwise(indptr)]
     return np.array(rows, np.result_type(data, dense)).reshape(len(rows), *dense.shape[1:])
 
 

@@ -1,4 +1,4 @@
-"""Pooling, in any layout. An integer average sums exactly, divides once and truncates toward zero."""
+"""Pooling. An integer average sums exactly, divides once and truncates toward zero."""
 
 import math
 from collections.abc import Callable

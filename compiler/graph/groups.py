@@ -30,7 +30,14 @@ from autotune.compiler.ir.build import cast
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.digest import digest
 from autotune.compiler.ir.expr import FALSE, TRUE
-from autotune.compiler.ir.rewrite import evaluated, loads, stores, substitution, walk
+from autotune.compiler.ir.rewrite import (
+    evaluated,
+    loads,
+    stores,
+    substitution,
+    walk,
+    with_fresh_vars,
+)
 from autotune.compiler.ir.size import work
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import Call, For, Program, Stmt, Store, when
@@ -83,7 +90,7 @@ def partition(graph: Graph) -> Partition:
                     arms = (finish_region(arm, visible) for arm in regions(branch))
                     stmts.append(when(condition, *(to_driver(arm, visible) for arm in arms)))
                 case _ if all(map(_is_trivial, nodes)):
-                    stmts += [to_stmt(node, visible) for node in nodes]
+                    stmts += [with_fresh_vars(to_stmt(node, visible)) for node in nodes]
                 case _:
                     groups.append(_group(nodes, visible))
                     stmts.append(Call(groups[-1].program))

@@ -1,4 +1,4 @@
-"""Removing the stages that no schedule would want: dead ones, and those that cost nothing inline."""
+"""Removing the stages that no schedule wants: dead ones, and those that cost nothing inline."""
 
 from dataclasses import replace
 

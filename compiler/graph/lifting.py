@@ -6,11 +6,10 @@ from autotune.compiler.graph.inlining import inline_stages
 from autotune.compiler.graph.loops import to_stmt
 from autotune.compiler.graph.nodes import Branch, Loop, Region, descend, locals_of, writes
 from autotune.compiler.graph.versions import make_versions
-from autotune.compiler.ir.build import all_of, and_then, const, if_expr, in_range, negation
+from autotune.compiler.ir.build import all_of, and_then, const, if_expr, in_range, negation, neutral
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var
 from autotune.compiler.ir.facts import Facts
-from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.rewrite import ExprRewrite, bottom_up, substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import For
@@ -100,8 +99,8 @@ def _with_axis(stage: Stage, var: Var, extent: int, is_local: bool, facts: Facts
     exists = facts.proves(all_of(map(in_range, target.indices, stage.buffer.shape)))
     if not exists or not all(index.is_pure for index in target.indices):
         return None
-    neutral = const(identity(reducer, target.dtype), target.dtype)
-    return replace(stage, body=if_expr(stage.guard, stage.body, neutral), guard=TRUE)
+    nothing = neutral(reducer, target.dtype)
+    return replace(stage, body=if_expr(stage.guard, stage.body, nothing), guard=TRUE)
 
 
 def _without_branches(region: Region, outer: frozenset[Buffer], guard: Expr) -> Region | None:

@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, descend, locals_of
+from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, descend, locals_of, stages
 from autotune.compiler.ir.expr import Var
-from autotune.compiler.ir.rewrite import map_children, reads, stores, substitute, walk, writes
-from autotune.compiler.ir.stage import Stage
-from autotune.compiler.ir.stmt import Allocate, Block, For, Program, Raise, Stmt, Store, block, when
+from autotune.compiler.ir.rewrite import (
+    allocated,
+    map_children,
+    reads,
+    stores,
+    substitute,
+    with_fresh_vars,
+    writes,
+)
+from autotune.compiler.ir.stage import Stage, nest
+from autotune.compiler.ir.stmt import Block, For, Program, Raise, Stmt, Store, block, when
 from autotune.compiler.ir.types import Buffer
 from autotune.compiler.schedule.navigate import Names, wrap
 
@@ -25,6 +33,10 @@ def allocating(buffers: Sequence[Buffer], stmts: Sequence[Stmt]) -> Stmt:
 
 def to_stmt(node: Node, outer: frozenset[Buffer]) -> Stmt:
     match node:
+        case Stage(reducer=str(), accumulates=False):
+            # Among other loops, a reduction's start is a store that dependence analysis can see.
+            start = with_fresh_vars(nest(node.axes, node.store().reset()))
+            return block([start, replace(node, accumulates=True).loops()])
         case Stage():
             return node.loops()
         case Loop(body=body):
@@ -37,14 +49,17 @@ def to_stmt(node: Node, outer: frozenset[Buffer]) -> Stmt:
 
 def to_program(region: Region, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> Program:
     """A program in which every buffer, loop and store has a name of its own."""
-    body = to_loops(region, frozenset([*inputs, *outputs]))
+    params = frozenset([*inputs, *outputs])
+    body = to_loops(region, params)
+    if is_staged(region):
+        body = allocating(locals_of(region, params), [stage.loops() for stage in stages(region)])
     names, stage_names = Names(), Names()
     # Of several versions of a variable, the last keeps its name.
-    local = [stmt.buffer for stmt in walk(body) if isinstance(stmt, Allocate)]
+    local = allocated(body)
     for buffer in (*inputs, *outputs, *reversed(local)):
         buffer.name = names.fresh(buffer.name)
 
-    # The user's own loops keep their names; then the last stage's do, and the others say whose they are.
+    # The user's own loops keep their names; then the last stage's. Others say whose they are.
     explicit = [node.var for node in descend(region) if isinstance(node, Loop)]
     written = {var: Var(names.fresh(var.name)) for var in dict.fromkeys(explicit)}
 

@@ -8,7 +8,7 @@ from autotune.compiler.ir.types import Buffer
 
 
 def steering(graph: Graph) -> dict[Buffer, int | None]:
-    """For a buffer that holds indices, the least extent that they index; None if it bounds a loop."""
+    """For a buffer of indices, the least extent that they index; None if it bounds a loop."""
     limits: dict[Buffer, int | None] = {}
     writers: dict[Buffer, list[Stage]] = {}
     for stage in stages(graph.body):

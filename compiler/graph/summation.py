@@ -4,16 +4,15 @@ import math
 from dataclasses import replace
 
 from autotune.compiler.graph.patterns import contraction_of
-from autotune.compiler.ir.build import address, const, if_expr, less
+from autotune.compiler.ir.build import address, if_expr, less, neutral
 from autotune.compiler.ir.expr import Load, Var, affine_parts
-from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.rewrite import loads, substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import dense
 
-# The most terms that one float sum adds up. Terms that are adjacent in memory are spread over the
-# lanes of several vectors, so each running sum sees 64 of them or fewer.
-_ADJACENT_TERMS, _SCATTERED_TERMS = 4096, 128
+# The most terms that one running sum of floats takes. A stage may have more only where they are
+# adjacent in memory, and then templates must spread them over the lanes of vectors.
+RUNNING_TERMS, _ADJACENT_TERMS = 128, 2048
 # Any reduction is cut into blocks of this many terms if it has too few results for many threads.
 _SHARED_TERMS, _FEW_RESULTS = 16384, 256
 
@@ -22,13 +21,13 @@ def in_blocks(stage: Stage) -> list[Stage]:
     """A reduction as a tree of shorter ones. The tree depends on the shape alone, so a float sum
     has about the error of pairwise summation, and the same bits on any number of threads.
 
-    s = sum(x[k]) over k < 10000    =>    p[b] = sum(x[b * 3344 + k]) over k < 3344, for b < 3
-                                          s = sum(p[b]) over b < 3
+    s = sum(x[k]) over k < 10000    =>    p[b] = sum(x[b * 2048 + k]) over k < 2048, for b < 5
+                                          s = sum(p[b]) over b < 5
     """
     if not stage.reducer or stage.accumulates or contraction_of(stage):
         return [stage]
     if stage.reducer == "add" and stage.buffer.dtype.is_float:
-        most = _ADJACENT_TERMS if _is_adjacent(stage) else _SCATTERED_TERMS
+        most = _ADJACENT_TERMS if _is_adjacent(stage) else RUNNING_TERMS
     else:
         most = _SHARED_TERMS if math.prod(stage.shape) < _FEW_RESULTS else stage.points
     lengths = [extent for _, extent in stage.over]
@@ -47,7 +46,7 @@ def in_blocks(stage: Stage) -> list[Stage]:
     dtype = stage.buffer.dtype
     body = substitution({var: position})(stage.body)
     if extent % length:
-        body = if_expr(less(position, extent), body, const(identity(stage.reducer, dtype), dtype))
+        body = if_expr(less(position, extent), body, neutral(stage.reducer, dtype))
     # The partial results keep the layout of the input, so that both stages read it in order.
     axes = stage.axes + outside if _is_adjacent(stage) else outside + stage.axes
     buffer = dense(f"{stage.name}_part", [extent for _, extent in axes], dtype)

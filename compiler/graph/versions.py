@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from autotune.compiler.graph.nodes import Region, locals_of
-from autotune.compiler.ir.build import apply, const, if_expr
+from autotune.compiler.ir.build import apply, const, if_expr, neutral
 from autotune.compiler.ir.expr import FALSE, TRUE, Const, Expr, Load
-from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.rewrite import renaming
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer, dense
@@ -68,12 +67,12 @@ def separate_reduction(stage: Stage, old: Expr | None = None) -> list[Stage]:
     if not stage.accumulates:
         return [stage]
     assert stage.reducer is not None
-    neutral = const(identity(stage.reducer, stage.buffer.dtype), stage.buffer.dtype)
+    nothing = neutral(stage.reducer, stage.buffer.dtype)
     total, before = stage.body, []
     if stage.over:
         total = Load(dense(f"{stage.name}_total", stage.shape, stage.buffer.dtype), stage.vars)
-        body = if_expr(stage.guard, stage.body, neutral)
+        body = if_expr(stage.guard, stage.body, nothing)
         before = [replace(stage, target=total, body=body, accumulates=False, guard=TRUE)]
-    is_first = old is neutral and stage.over
+    is_first = old is nothing and stage.over
     value = total if is_first else apply(stage.reducer, old or stage.target, total)
     return [*before, Stage(stage.target, stage.axes, value, guard=stage.guard, source=stage.source)]

@@ -23,13 +23,17 @@ from autotune.compiler.ir.expr import (
     as_index,
     linear,
 )
-from autotune.compiler.ir.operations import OPERATIONS, evaluate
+from autotune.compiler.ir.operations import OPERATIONS, evaluate, identity
 from autotune.compiler.ir.types import BOOL, INDEX, INT64, DType
 
 
 def const(value: Number, dtype: DType) -> Const:
     with np.errstate(over="ignore"):
         return Const(dtype.numpy.type(value).item(), dtype)
+
+
+def neutral(reducer: str, dtype: DType) -> Const:
+    return const(identity(reducer, dtype), dtype)
 
 
 def apply(name: str, *args: Expr, dtype: DType | None = None) -> Expr:

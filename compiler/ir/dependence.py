@@ -25,8 +25,8 @@ from autotune.compiler.ir.expr import (
 )
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.printer import show
-from autotune.compiler.ir.rewrite import children, evaluated, loads, walk, writes
-from autotune.compiler.ir.stmt import Allocate, For, If, Stmt, Store
+from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, writes
+from autotune.compiler.ir.stmt import For, If, Stmt, Store
 from autotune.compiler.ir.types import Buffer
 
 
@@ -105,7 +105,7 @@ def _conflicts(
 ) -> Iterator[Conflict]:
     root = band[0]
     written = writes(root)
-    private = {stmt.buffer for stmt in walk(band[-1]) if isinstance(stmt, Allocate)}
+    private = set(allocated(band[-1]))
     accesses = list(_accesses(root, written - private, (), ()))
     for first in accesses:
         for second in accesses:

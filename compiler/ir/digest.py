@@ -58,8 +58,8 @@ def digest(program: Program, loosely: bool = False) -> str:
                 return params, forms, [sorted(each.features) for each in intrinsic.expansions]
             case For(var, kind=kind):
                 return bind(var), kind.name
-            case Allocate(buffer):
-                return bind(buffer)
+            case Allocate(buffers):
+                return [bind(buffer) for buffer in buffers]
             case Store(target, _, reducer):
                 return names[target.buffer], reducer
             case Call(callee):

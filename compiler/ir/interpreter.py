@@ -79,17 +79,18 @@ class _Machine:
         match stmt:
             case For(var, start, stop, body, kind, proceed):
                 outside, this_run = self.iteration, object()
-                for self.indices[var] in range(self.decide(start), self.decide(stop)):
+                for index in range(self.decide(start), self.decide(stop)):
+                    self.indices[var] = index
                     if not self.decide(proceed):
                         break
                     if kind is Kind.PARALLEL or kind.is_bound:
-                        self.iteration = (this_run, self.indices[var])
+                        self.iteration = (this_run, index)
                     self.run(body)
                 self.iteration = outside
             case If(condition, then, otherwise):
                 self.run(then if self.decide(condition) else otherwise)
-            case Allocate(buffer, body):
-                self.memory[buffer] = _Memory()
+            case Allocate(buffers, body):
+                self.memory.update({buffer: _Memory() for buffer in buffers})
                 self.run(body)
             case Raise(fault):
                 raise fault.error(fault.message)

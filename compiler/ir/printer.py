@@ -47,7 +47,7 @@ _ATOM = len(_LEVELS)
 Notes = Mapping[Any, str]
 
 
-def show_program(program: Program, name: str = "kernel", notes: Notes = {}) -> str:
+def show_program(program: Program, name: str = "kernel", notes: Mapping[Any, str] = {}) -> str:
     """`notes` has comments for loops, by their variables, and names for the programs called."""
     header = f"def {name}({', '.join(map(repr, program.params))}):"
     return "\n".join([header, *_indented(program.body, notes)])
@@ -78,7 +78,8 @@ def _lines(stmt: Stmt, notes: Notes) -> Iterator[str]:
         case Poll():
             yield "stop_if_interrupted()"
         case Call(callee):
-            yield f"{notes.get(callee, 'group')}({', '.join(buffer.name for buffer in callee.params)})"
+            buffers = ", ".join(buffer.name for buffer in callee.params)
+            yield f"{notes.get(callee, 'group')}({buffers})"
         case If(condition, then, otherwise):
             yield f"if {show(condition)}:"
             yield from _indented(then, notes)
@@ -87,8 +88,8 @@ def _lines(stmt: Stmt, notes: Notes) -> Iterator[str]:
                 yield from ("el" + first, *rest)
             elif otherwise is not NOTHING:
                 yield from ("else:", *_indented(otherwise, notes))
-        case Allocate(buffer, body):
-            yield repr(buffer)
+        case Allocate(buffers, body):
+            yield from map(repr, buffers)
             yield from _lines(body, notes)
         case Block(()):
             yield "pass"

@@ -109,6 +109,10 @@ def loads(*roots: Expr) -> list[Load]:
     return [node for node in nodes(*roots) if isinstance(node, Load)]
 
 
+def may_raise(expr: Expr) -> bool:
+    return any(isinstance(node, Checked | Subscript) for node in nodes(expr))
+
+
 def children(stmt: Stmt) -> tuple[Stmt, ...]:
     match stmt:
         case For(body=body) | Allocate(body=body):
@@ -171,6 +175,12 @@ def reads(stmt: Stmt) -> set[Buffer]:
 def writes(stmt: Stmt) -> set[Buffer]:
     called = [inner.callee.outputs for inner in walk(stmt) if isinstance(inner, Call)]
     return {store.target.buffer for store in stores(stmt)}.union(*called)
+
+
+def allocated(stmt: Stmt) -> list[Buffer]:
+    return [
+        buffer for inner in walk(stmt) if isinstance(inner, Allocate) for buffer in inner.buffers
+    ]
 
 
 def free_vars(stmt: Stmt) -> set[Var]:

@@ -22,9 +22,9 @@ class Stage:
     """At each point of `axes` where `guard` holds, `target = body`; or, with a reducer, the
     reduction of `body` over `over`, which starts from the target's old value if it `accumulates`.
 
-    The guard and the target use no reduced axis, and only a stage that accumulates has both a guard
-    and a reducer. The points are independent: each has a target of its own, and reads no other's. Most
-    stages define a whole new buffer; the others are the user's writes to arrays.
+    The points are independent: each has a target of its own, and reads no other's. The guard and
+    the target use no reduced axis, and only a stage that accumulates has both a guard and a
+    reducer. Most stages define a whole new buffer; the others are the user's writes to arrays.
     """
 
     target: Load
@@ -59,6 +59,11 @@ class Stage:
     @property
     def extents(self) -> Extents:
         return self.axes + self.over
+
+    @property
+    def terms(self) -> int:
+        """How many go into each result."""
+        return math.prod(extent for _, extent in self.over)
 
     @property
     def points(self) -> int:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
+from autotune.compiler.ir.build import neutral
 from autotune.compiler.ir.expr import (
     FALSE,
     TRUE,
@@ -78,7 +79,8 @@ class Store:
 
     Updates by a reducer may be reordered. Where `first` holds, the update is the first for its
     element and starts from the reducer's identity. Keeping the initial value here, and not in a
-    statement of its own, leaves every stage a perfect nest that any tiling can rearrange.
+    statement of its own, leaves every stage a perfect nest that any tiling can rearrange. Only a
+    program that `is_staged` does so.
     """
 
     target: Load
@@ -88,12 +90,17 @@ class Store:
     stage: str = ""  # what a schedule calls this statement
     source: str = ""  # the user's file and line
 
+    def reset(self) -> Store:
+        """The store that sets the target to the reducer's identity."""
+        start = neutral(self.reducer or "", self.target.dtype)
+        return replace(self, value=start, reducer=None, first=FALSE)
+
 
 @dataclass(frozen=True, eq=False)
 class Allocate:
-    """Gives `body` a buffer of its own, whose contents start undefined."""
+    """Gives `body` buffers of its own, whose contents start undefined."""
 
-    buffer: Buffer
+    buffers: tuple[Buffer, ...]
     body: Stmt
 
 

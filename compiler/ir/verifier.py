@@ -1,6 +1,6 @@
 """The invariants of the loop IR, which every primitive and pass must keep."""
 
-from autotune.compiler.ir.expr import Affine, Expr, IfExpr, Load, Op, Subscript, Var
+from autotune.compiler.ir.expr import FALSE, Affine, Expr, IfExpr, Load, Op, Subscript, Var
 from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.printer import show, show_program
 from autotune.compiler.ir.rewrite import children, evaluated, nodes, writes
@@ -45,14 +45,15 @@ def verify(program: Program) -> None:
                     require(not in_vector, f"{var.name} is inside a vector loop")
                 bound.add(var)
                 scope, in_vector = scope | {var}, in_vector or kind is Kind.VECTOR
-            case Allocate(buffer):
-                require(buffer not in scope, f"{buffer.name} is allocated inside itself")
-                scope |= {buffer}
+            case Allocate(buffers):
+                require(scope.isdisjoint(buffers), "a buffer is allocated inside itself")
+                scope = scope.union(buffers)
             case Call(callee):
                 require(scope.issuperset(callee.params), "a group's buffer is out of scope")
             case If(condition):
                 require(condition.dtype is BOOL, "a condition is not a bool")
-            case Store(target, value):
+            case Store(target, value, _, first):
+                require(first is FALSE or program.is_staged, f"{show(target)} starts implicitly")
                 require(target.dtype is value.dtype, f"{show(target)} is given a {value.dtype}")
                 require(target.buffer not in program.inputs, f"{show(target)} is read-only")
         for child in children(stmt):

@@ -87,7 +87,7 @@ def _is_invariant(condition: Expr, scope: Scope, before: Sequence[Stmt]) -> bool
     if condition.is_pure:
         return True
     may_not_reach = any(isinstance(stmt, Raise) for stmt in walk(block(before)))
-    own = {scope.buffer} if isinstance(scope, Allocate) else set()
+    own = set(scope.buffers) if isinstance(scope, Allocate) else set()
     return not may_not_reach and condition.buffers.isdisjoint(writes(scope) | own)
 
 

@@ -21,8 +21,9 @@ def privatize(stmt: Stmt) -> Stmt:
         inner = map_children(inner, widen)
         if not isinstance(inner, Allocate):
             return inner
-        wide = dense(inner.buffer.name, (*inner.buffer.shape, lanes), inner.buffer.dtype)
-        own = redirection(inner.buffer, lambda indices: Load(wide, (*indices, lane)))
-        return Allocate(wide, map_exprs(inner.body, own))
+        body, wide = inner.body, [dense(b.name, (*b.shape, lanes), b.dtype) for b in inner.buffers]
+        for old, new in zip(inner.buffers, wide):
+            body = map_exprs(body, redirection(old, lambda indices: Load(new, (*indices, lane))))
+        return Allocate(tuple(wide), body)
 
     return widen(stmt)

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from autotune.compiler.ir.build import apply, const
+from autotune.compiler.ir.build import apply
 from autotune.compiler.ir.expr import FALSE, IfExpr, Var
-from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.rewrite import map_children
 from autotune.compiler.ir.stmt import For, Kind, Stmt, Store, block, when
 
@@ -20,16 +19,16 @@ def lower_reductions(stmt: Stmt, lane: Var | None = None) -> Stmt:
     if not isinstance(stmt, Store) or stmt.reducer is None:
         lane = stmt.var if isinstance(stmt, For) and stmt.kind is Kind.VECTOR else lane
         return map_children(stmt, lambda child: lower_reductions(child, lane))
-    neutral = const(identity(stmt.reducer, stmt.target.dtype), stmt.target.dtype)
-    update = replace(stmt, first=FALSE)
-    clear = replace(update, value=neutral, reducer=None)
+    clear, update = stmt.reset(), replace(stmt, first=FALSE)
     match stmt.value:
         # Conditions on indices alone are better off as masks on the loads.
-        case IfExpr(condition, term, otherwise) if otherwise is neutral and not condition.is_pure:
+        case IfExpr(condition, term, otherwise) if (
+            otherwise is clear.value and not condition.is_pure
+        ):
             guarded = when(condition, lower_reductions(replace(update, value=term), lane))
             return block([when(stmt.first, clear), guarded])
         case value if lane not in stmt.first.vars:
-            start = replace(clear, value=apply(stmt.reducer, neutral, value))
+            start = replace(clear, value=apply(stmt.reducer, clear.value, value))
             return when(stmt.first, start, update)
         case _:
             return block([when(stmt.first, clear), update])

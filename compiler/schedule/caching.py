@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.compiler.ir.build import all_of, const, if_expr, in_range
-from autotune.compiler.ir.expr import FALSE, TRUE, Checked, Expr, IfExpr, Load, Op, Subscript, Var
-from autotune.compiler.ir.operations import identity
+from autotune.compiler.ir.build import all_of, const, if_expr, in_range, neutral
+from autotune.compiler.ir.expr import FALSE, TRUE, Expr, IfExpr, Load, Op, Var
 from autotune.compiler.ir.printer import show
 from autotune.compiler.ir.rewrite import (
     bottom_up,
     loads,
+    may_raise,
     nodes,
     reads,
     redirection,
@@ -46,12 +46,12 @@ def pack(program: Program, stage: str, operand: str | int, at: str | None) -> tu
             ... b[k, j0 * 4 + j1]                 for i, k, j1 in ...: ... p[k, j1]
 
     The operand is an argument of the stage's outermost operation, by position, or all that the
-    stage computes from one element of a named buffer. Beyond the source's edge the copy holds zeros.
+    stage computes from one element of a named buffer. Past the source's edge it holds zeros.
     """
     site = Site.of(program, stage, at, f"pack operand {operand} of {stage}")
     value = _operand(site, operand)
     _require_ready(site, set(value.buffers))
-    if any(isinstance(node, Checked | Subscript) for node in nodes(value)):
+    if may_raise(value):
         raise refusal(site.action, site.store, f"{show(value)} may raise an error")
     names = Names(program)
     loops = [loop for loop in site.loops if loop.var in value.vars]
@@ -97,7 +97,7 @@ def cache_write(
     cell = site.cell(names.fresh(f"{stage}_acc"), store.value.dtype, kept)
     steps = []
     if store.reducer:
-        start = const(identity(store.reducer, cell.dtype), cell.dtype)
+        start = neutral(store.reducer, cell.dtype)
         clear = Store(cell, start, stage=names.fresh(f"{stage}_init"), source=store.source)
         steps.append(mirror(kept, clear, names, "init"))
     update = replace(store, target=cell, first=FALSE, stage=cell.buffer.name)

@@ -1,12 +1,13 @@
 """What one iteration of a loop may owe to another, and how kinds of loop may nest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from autotune.compiler.ir.dependence import Access, Conflict, carried
-from autotune.compiler.ir.expr import TRUE, Const
-from autotune.compiler.ir.rewrite import stores, walk
-from autotune.compiler.ir.stmt import Allocate, For, Kind, Program, Stmt
-from autotune.compiler.schedule.navigate import loops_in, refusal
+from autotune.compiler.ir.expr import FALSE, TRUE, Const
+from autotune.compiler.ir.rewrite import allocated, map_children, stores, walk
+from autotune.compiler.ir.stmt import For, Kind, Program, Stmt, Store, block, when
+from autotune.compiler.schedule.navigate import Names, loops_in, refusal
 
 
 def conflicts(program: Program, around: Sequence[Stmt], loop: For) -> list[Conflict]:
@@ -16,13 +17,27 @@ def conflicts(program: Program, around: Sequence[Stmt], loop: For) -> list[Confl
     if not program.is_staged:
         return sorted(carried(loop, loops_in(around)), key=lambda found: found.is_reduction)
     # In stages each element has one definition, so only a reduction meets an element twice.
-    private = {stmt.buffer for stmt in walk(loop) if isinstance(stmt, Allocate)}
+    private = set(allocated(loop))
     updates = [
         Access(store.target, store, (), ())
         for store in stores(loop)
         if store.target.buffer not in private and loop.var not in store.target.vars
     ]
     return [Conflict(loop, update, update, 1) for update in updates]
+
+
+def unstaged(program: Program) -> Program:
+    """The program as plain loops, for a step after which they are no longer stages' axes. Each
+    reduction's start becomes a store, which dependence analysis can see."""
+
+    def explicit(stmt: Stmt) -> Stmt:
+        if not isinstance(stmt, Store) or stmt.first is FALSE:
+            return map_children(stmt, explicit)
+        start = replace(stmt.reset(), stage=names.fresh(f"{stmt.stage}_init"))
+        return block([when(stmt.first, start), replace(stmt, first=FALSE)])
+
+    names = Names(program)
+    return replace(program, body=explicit(program.body), is_staged=False)
 
 
 def obstacle(program: Program, around: Sequence[Stmt], loop: For, kind: Kind) -> str | None:
@@ -44,9 +59,10 @@ def obstacle(program: Program, around: Sequence[Stmt], loop: For, kind: Kind) ->
 
 def _is_uniform(found: Conflict) -> bool:
     """Whether each of the two accesses names the same element in all lanes."""
-    inside = list(walk(found.loop))
-    private = {stmt.buffer for stmt in inside if isinstance(stmt, Allocate)}
-    irregular = {loop.var for loop in loops_in(inside) if not isinstance(loop.start, Const)}
+    private = set(allocated(found.loop))
+    irregular = {
+        loop.var for loop in loops_in(walk(found.loop)) if not isinstance(loop.start, Const)
+    }
     irregular.add(found.loop.var)
     return all(
         access.element.buffers.isdisjoint(private) and access.element.vars.isdisjoint(irregular)

@@ -10,7 +10,7 @@ from autotune.compiler.ir.expr import TRUE, ZERO, Const, Expr, Var, as_index
 from autotune.compiler.ir.rewrite import map_children, substitute, substitution
 from autotune.compiler.ir.stage import nest
 from autotune.compiler.ir.stmt import For, Kind, Program, Stmt, when
-from autotune.compiler.schedule.legality import check_nesting, conflicts, obstacle
+from autotune.compiler.schedule.legality import check_nesting, conflicts, obstacle, unstaged
 from autotune.compiler.schedule.navigate import Names, edited, find_loop, loops_in, refusal
 from autotune.compiler.schedule.sinking import perfect_nest
 
@@ -66,13 +66,11 @@ def fuse(program: Program, names: Sequence[str]) -> tuple[Program, str]:
     for loop, position in zip(loops, unravel(fused, extents)):
         indices[loop.var] = substitution(indices)(loop.start) + position
     merged = For(fused, ZERO, as_index(math.prod(extents)), substitute(loops[-1].body, indices))
+    sized = [loop for loop in loops if loop.extent != 1 and program.is_staged]
+    are_reduced = {bool(conflicts(program, around, loop)) for loop in sized}
+    program = edited(program, loops[0], merged)
     # A loop that is partly reduced over is no longer one of a stage's axes.
-    if (
-        program.is_staged
-        and len({not conflicts(program, around, loop) for loop in loops if loop.extent != 1}) > 1
-    ):
-        program = replace(program, is_staged=False)
-    return edited(program, loops[0], merged), fused.name
+    return unstaged(program) if len(are_reduced) > 1 else program, fused.name
 
 
 def reorder(program: Program, names: Sequence[str]) -> Program:

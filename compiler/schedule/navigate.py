@@ -65,19 +65,16 @@ def ranges_along(path: Iterable[Stmt]) -> Facts:
 
 def unwrap(body: Stmt) -> tuple[list[Buffer], list[Stmt]]:
     """A body as the buffers that it allocates first and the statements that follow."""
-    buffers = []
+    buffers: list[Buffer] = []
     while isinstance(body, Allocate):
-        buffers.append(body.buffer)
+        buffers += body.buffers
         body = body.body
     return buffers, list(statements(body))
 
 
 def wrap(buffers: Sequence[Buffer], stmts: Iterable[Stmt]) -> Stmt:
     """The inverse of `unwrap`."""
-    body = block(stmts)
-    for buffer in reversed(buffers):
-        body = Allocate(buffer, body)
-    return body
+    return Allocate(tuple(buffers), block(stmts)) if buffers else block(stmts)
 
 
 class Names:
@@ -89,8 +86,10 @@ class Names:
             self.taken.update(buffer.name for buffer in program.params)
             for stmt in walk(program.body):
                 match stmt:
-                    case For(named) | Allocate(named):
-                        self.taken.add(named.name)
+                    case For(var):
+                        self.taken.add(var.name)
+                    case Allocate(buffers):
+                        self.taken.update(buffer.name for buffer in buffers)
                     case Store(stage=stage):
                         self.taken.add(stage)
 

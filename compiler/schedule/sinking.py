@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from autotune.compiler.ir.build import nonneg
 from autotune.compiler.ir.expr import TRUE, Expr, Load
@@ -19,6 +20,7 @@ from autotune.compiler.ir.stmt import (
     when,
 )
 from autotune.compiler.ir.types import Buffer, dense
+from autotune.compiler.schedule.legality import unstaged
 from autotune.compiler.schedule.navigate import edited, find_loop, loops_in, refusal, wrap
 
 
@@ -40,6 +42,8 @@ def perfect_nest(
     if not {loop for _, loop in found} <= {*around, innermost}:
         raise refusal(action, innermost, "they are not all in one nest")
     path = [*around[min(len(outer) for outer, _ in found) :], innermost]
+    if program.is_staged and any(isinstance(stmt, Block | Allocate) for stmt in path):
+        return perfect_nest(unstaged(program), names, action)
     for loop in loops_in(path):
         if loop.proceed is not TRUE:
             raise refusal(action, loop, f"{loop.var.name} may end early")
@@ -48,14 +52,14 @@ def perfect_nest(
 
     loops, body = [innermost], innermost.body
     buffers: list[Buffer] = []
-    for stmt, child in reversed(list(zip(path, path[1:]))):
+    for stmt, child in reversed(list(pairwise(path))):
         match stmt:
             case For():
                 loops.insert(0, stmt)
                 for at, buffer in enumerate(buffers):
                     buffers[at], body = _one_for_each(stmt, buffer, body, action)
-            case Allocate(buffer):
-                buffers.insert(0, buffer)
+            case Allocate(own):
+                buffers[:0] = own
             case If(condition, _, otherwise) if otherwise is NOTHING:
                 _require_stable(condition, loops, path[0], action)
                 body = when(condition, body)
@@ -67,9 +71,11 @@ def perfect_nest(
                 raise refusal(action, stmt, "an `else` sits between them")
     for at in reversed(range(len(loops))):
         body = loops[at] = replace(loops[at], body=body)
-    is_staged = program.is_staged and not any(isinstance(s, Block | Allocate) for s in path)
-    program = replace(edited(program, path[0], wrap(buffers, [body])), is_staged=is_staged)
-    return program, around[: len(around) + 1 - len(path)], loops
+    return (
+        edited(program, path[0], wrap(buffers, [body])),
+        around[: len(around) + 1 - len(path)],
+        loops,
+    )
 
 
 def _only_once(stmt: Stmt, loops: list[For], at_end: bool, action: str) -> Stmt:

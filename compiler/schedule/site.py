@@ -55,8 +55,10 @@ class Site:
 
     def require_visible(self, buffers: Collection[Buffer]) -> None:
         for stmt in self.inner:
-            if isinstance(stmt, Allocate) and stmt.buffer in buffers:
-                raise refusal(self.action, self.store, f"{stmt.buffer.name} exists only further in")
+            for buffer in set(buffers).intersection(
+                stmt.buffers if isinstance(stmt, Allocate) else ()
+            ):
+                raise refusal(self.action, self.store, f"{buffer.name} exists only further in")
 
     def cell(self, name: str, dtype: DType, loops: Sequence[For]) -> Load:
         """The current element of a new buffer that has an axis for each of `loops`. Such a buffer

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from autotune.compiler.ir.build import all_of, conjuncts, const, if_expr
+from autotune.compiler.ir.build import all_of, conjuncts, const, if_expr, neutral
 from autotune.compiler.ir.expr import FALSE, TRUE, Expr, Invoke, Load, Op, Var
 from autotune.compiler.ir.intrinsic import Intrinsic
-from autotune.compiler.ir.operations import REDUCERS, identity
+from autotune.compiler.ir.operations import REDUCERS
 from autotune.compiler.ir.printer import show
 from autotune.compiler.ir.rewrite import bottom_up, substitution
 from autotune.compiler.ir.stmt import NOTHING, For, If, Kind, Program, Stmt, Store, when
@@ -56,10 +56,10 @@ def _reduction(
         raise refusal(action, loop, f"{show(store.value)} is not {show(pattern.term)}")
     # Past a tail's end the operands are zeros, which must then contribute nothing.
     tail = all_of(guard for guard in guards if loop.var in guard.vars)
-    neutral = const(identity(pattern.reducer, target.dtype), target.dtype)
-    if tail is not TRUE and _on_zeros(pattern.term) is not neutral:
+    nothing = neutral(pattern.reducer, target.dtype)
+    if tail is not TRUE and _on_zeros(pattern.term) is not nothing:
         raise refusal(action, loop, "it has a tail, which zeros cannot pad")
-    args = [if_expr(substitution({loop.var: loop.start})(store.first), neutral, target)]
+    args = [if_expr(substitution({loop.var: loop.start})(store.first), nothing, target)]
     for param in intrinsic.params[1:]:
         for step in range(param.size):
             element = substitution({loop.var: const(step, loop.var.dtype)})(bindings[param])

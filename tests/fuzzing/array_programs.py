@@ -6,6 +6,8 @@ same bits, and results are compared exactly.
 
 import numpy as np
 
+import autotune as at
+
 DTYPES = [
     "float32",
     "float32",
@@ -67,7 +69,7 @@ class ArrayProgram:
         scope = {key: value.copy() for key, value in self.values.items()}
         try:
             with np.errstate(all="ignore"):
-                exec(line, {"np": np, "at": __import__("autotune"), **scope}, scope)
+                exec(line, {"np": np, "at": at, **scope}, scope)
         except (TypeError, ValueError, IndexError, OverflowError):
             return
         result = np.asarray(scope.get(name, 0))
@@ -164,7 +166,8 @@ class ArrayProgram:
         return f"{name}[{before}2:] + {name}[{before}1:-1] * {name}[{before}:-2]"
 
     def join(self, name):
-        return f"np.concatenate([{name}, {name} * 2, {name}], {self.draw.randrange(self.values[name].ndim)})"
+        axis = self.draw.randrange(self.values[name].ndim)
+        return f"np.concatenate([{name}, {name} * 2, {name}], {axis})"
 
     def matmul(self, name):
         if not self.is_summable(name):
@@ -183,13 +186,14 @@ class ArrayProgram:
         )
         shape[axis] = (shape[axis] - size) // stride + 1
         indices = [f"i{n}" for n in range(len(shape))]
-        at = ", ".join(
+        where = ", ".join(
             f"{index} * {stride} + k" if n == axis else index for n, index in enumerate(indices)
         )
         reducer = "sum" if self.is_summable(name) else "max"
         if min(shape) < 1:
             return self.unary(name)
-        return f"at.compute({tuple(shape)}, lambda {', '.join(indices)}: at.{reducer}({size}, lambda k: {name}[{at}]))"
+        element = f"lambda {', '.join(indices)}: at.{reducer}({size}, lambda k: {name}[{where}])"
+        return f"at.compute({tuple(shape)}, {element})"
 
     def gather(self, name):
         indices = self.argument([self.draw.choice(SIZES)], "int32")

@@ -96,3 +96,28 @@ def test_a_simulation_has_the_same_groups_for_any_number_of_steps():
     assert short == long
     assert len(at.space(short).parts) == 1
     assert_array_equal(at.jit(diffuse)(u.copy(), v.copy(), 7), diffuse(u, v, 7))
+
+
+def test_a_sum_that_is_taken_anew_in_each_iteration_does_not_carry_over():
+    def last_sum(a, total):
+        for i in range(1, 6):
+            a[i] = a[i - 1] + 1
+            total = a.sum()
+        return total
+
+    assert at.jit(last_sum)(np.zeros(40, int), np.int64(0)) == 15
+
+
+def test_a_loop_of_one_trip_may_hold_several_updates():
+    def twice(a, b, at_index):
+        for _ in range(1):
+            a[at_index] += b[2]
+            a[at_index] += b[1]
+
+    at.jit(twice)(a := np.zeros(3), np.arange(3.0), np.int64(1))
+    assert_array_equal(a, [0, 3, 0])
+
+
+def test_a_program_may_have_hundreds_of_temporaries():
+    a = whole_numbers(600)
+    assert_array_equal(at.jit(lambda a: np.array([a[i] * 2 for i in range(600)]))(a), a * 2)

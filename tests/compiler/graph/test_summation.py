@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import autotune as at
+from tests.sampling import under_sampled_configs
 
 
 def loop_sum(x):
@@ -38,3 +39,9 @@ def test_one_long_axis_is_shared_among_threads_with_the_same_bits_on_any_number(
     np.testing.assert_allclose(
         result, function(x.astype("float64")), rtol=1e-3 if function is np.prod else 1e-6
     )
+
+
+def test_no_config_puts_thousands_of_terms_into_one_running_sum():
+    x, picks = np.full(10, 0.1, "float32"), np.arange(200_000, dtype="int32") % 10
+    for result in under_sampled_configs(at.jit(lambda x, i: x[i].sum()), x, picks, samples=12):
+        np.testing.assert_allclose(result, 20_000, rtol=3e-6)

@@ -1,3 +1,4 @@
+# ruff: noqa: SIM102 (nested conditions are what is tested)
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
