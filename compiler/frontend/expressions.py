@@ -11,7 +11,7 @@ from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.attributes import attribute
 from autotune.compiler.frontend.library.indexing import get_item, set_item
-from autotune.compiler.frontend.library.iterables import items
+from autotune.compiler.frontend.library.iterables import deferred, items
 from autotune.compiler.frontend.library.numbers import is_number, truth, type_of
 from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.syntax import Function
@@ -241,8 +241,8 @@ def _bindings(frame: Frame, clauses: Sequence[ast.comprehension]) -> Iterator[No
     if not clauses:
         yield
         return
-    for item in items(frame.trace, evaluate(frame, clauses[0].iter)):
-        bind(frame, clauses[0].target, item)
+    for fetch in deferred(frame.trace, evaluate(frame, clauses[0].iter)):
+        bind(frame, clauses[0].target, fetch())
         filters = (scalar(test(frame, condition), True) for condition in clauses[0].ifs)
         if all(frame.trace.static(holds, "a comprehension's condition") for holds in filters):
             yield from _bindings(frame, clauses[1:])

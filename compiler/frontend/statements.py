@@ -15,12 +15,12 @@ from autotune.compiler.frontend.expressions import bind, closure, evaluate, outc
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.indexing import get_item, is_mask, set_item, update_masked
-from autotune.compiler.frontend.library.iterables import counted, items
+from autotune.compiler.frontend.library.iterables import counted, deferred, is_counted
 from autotune.compiler.frontend.library.numbers import is_number
 from autotune.compiler.frontend.merging import MAX_WAYS, join
 from autotune.compiler.frontend.syntax import liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED
-from autotune.compiler.frontend.values import Array, Counted, Either, scalar
+from autotune.compiler.frontend.values import Array, Either, scalar
 from autotune.compiler.graph.nodes import Fail
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Var
 from autotune.compiler.ir.stmt import FOREVER
@@ -178,11 +178,13 @@ def _if(
 
 def _for(frame: Frame, node: ast.For) -> list[State]:
     trace, iterable = frame.trace, evaluate(frame, node.iter)
-    if not isinstance(iterable, range | Array | Counted) or node in trace.decisions.unrolled:
-        values = items(trace, iterable)
+    if isinstance(iterable, list):
         # A list may grow while a loop runs over it.
-        values = iterable if isinstance(iterable, list) else values
-        return _unrolled(frame, node, lambda: _turns_over(frame, node, values))
+        trace.consume(iterable)
+        return _unrolled(frame, node, lambda: (_turn(frame, node, lambda: x) for x in iterable))
+    if not is_counted(iterable) or node in trace.decisions.unrolled:
+        turns = [_turn(frame, node, fetch) for fetch in deferred(trace, iterable)]
+        return _unrolled(frame, node, lambda: turns)
     sequence = counted(trace, iterable)
     if trace.cursor.facts.bounds(sequence.stop - sequence.start).hi <= 0:
         return run_block(frame, node.orelse)
@@ -225,13 +227,13 @@ def _loop(
     return control.with_homes(frame, node, trace_it)
 
 
-def _turns_over(frame: Frame, node: ast.For, values: list[Any]) -> Iterator[Turn]:
-    def turn(value: Any) -> bool:
+def _turn(frame: Frame, node: ast.For, fetch: Callable[[], Any]) -> Turn:
+    def turn() -> bool:
         frame.note_line(node)
-        bind(frame, node.target, value)
+        bind(frame, node.target, fetch())
         return True
 
-    return (partial(turn, value) for value in values)
+    return turn
 
 
 def _turns_while(frame: Frame, node: ast.While) -> Iterator[Turn]:

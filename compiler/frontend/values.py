@@ -106,6 +106,7 @@ class Counted:
     start: Expr
     stop: Expr
     item: Callable[[Expr], Any]
+    is_listed: bool = False  # `n` must be a constant, since some of the items come from a list
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import ast
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,14 @@ from autotune.compiler.frontend.library.operators import binary
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import Array, Captured, Counted, is_static, scalar
 from autotune.compiler.ir.build import apply, cast, checked, floordiv, unravel
-from autotune.compiler.ir.expr import ZERO, Const, Expr, as_index
+from autotune.compiler.ir.expr import ZERO, Const, Expr, affine_parts, as_index
 from autotune.compiler.ir.types import BOOL
 from autotune.errors import UnsupportedError
 
 # The most items that a comprehension or an unpacking spells out, one by one.
 MAX_ITEMS = 4096
+
+Fetch = Callable[[], Any]
 
 
 def counted(trace: Trace, value: range | Array | Counted) -> Counted:
@@ -41,18 +43,35 @@ def counted(trace: Trace, value: range | Array | Counted) -> Counted:
 
 def items(trace: Trace, value: Any) -> list[Any]:
     """Each item, for where their number must be static."""
+    return [fetch() for fetch in deferred(trace, value)]
+
+
+def deferred(trace: Trace, value: Any) -> list[Fetch]:
+    """Each item, still to be fetched: a loop's body may write to an array's later elements."""
     if isinstance(value, range | Array | Counted):
         sequence = counted(trace, value)
         length = trace.static(scalar(sequence.stop - sequence.start, True), "the number of items")
         if length > MAX_ITEMS:
             raise UnsupportedError(f"{length:,} items are too many to spell out; write a for loop")
-        return [sequence.item(sequence.start + n) for n in range(length)]
+        return [partial(sequence.item, sequence.start + n) for n in range(length)]
     if isinstance(value, Captured):
         raise UnsupportedError(f"a loop over a {type(value.value).__name__} cannot be compiled")
     if not isinstance(value, tuple | list | dict) and not is_static(value):
         raise TypeError(f"a {type(value).__name__.lower()} cannot be iterated over")
     trace.consume(value)
-    return list(value)
+    return [partial(lambda item: item, item) for item in value]
+
+
+def _listed(fetches: list[Fetch], *iterables: Any) -> Any:
+    """What is made of `iterables`, not all of which can be counted through at run time."""
+    if not any(isinstance(each, Array | Counted) for each in iterables):
+        return [fetch() for fetch in fetches]
+    return Counted(ZERO, as_index(len(fetches)), lambda n: fetches[affine_parts(n)[1]](), True)
+
+
+def is_counted(value: Any) -> bool:
+    """Whether a loop can run over this without being unrolled."""
+    return not value.is_listed if isinstance(value, Counted) else isinstance(value, range | Array)
 
 
 def once(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,16 +101,16 @@ def _range(trace: Trace, start: Expr, stop: Expr, step: Expr) -> Counted:
     return Counted(ZERO, length, lambda n: scalar(start + apply("mul", n, step), True))
 
 
-def _all_counted(values: tuple[Any, ...]) -> bool:
-    return bool(values) and all(isinstance(value, range | Array | Counted) for value in values)
-
-
 def enumerate_(trace: Trace, iterable: Any, start: Any = 0) -> Any:
     def count(n: Any) -> Any:
         return binary(trace, ast.Add(), start, n)
 
-    if not _all_counted((iterable,)):
-        return [(count(n), item) for n, item in enumerate(items(trace, iterable))]
+    def numbered(n: int, fetch: Fetch) -> Any:
+        return count(n), fetch()
+
+    if not is_counted(iterable):
+        fetches = enumerate(deferred(trace, iterable))
+        return _listed([partial(numbered, *each) for each in fetches], iterable)
     inner = counted(trace, iterable)
     return Counted(
         inner.start, inner.stop, lambda n: (count(scalar(n - inner.start, True)), inner.item(n))
@@ -99,8 +118,12 @@ def enumerate_(trace: Trace, iterable: Any, start: Any = 0) -> Any:
 
 
 def zip_(trace: Trace, *iterables: Any, strict: bool = False) -> Any:
-    if not _all_counted(iterables):
-        return list(zip(*(items(trace, each) for each in iterables), strict=strict))
+    def together(*fetches: Fetch) -> Any:
+        return tuple(fetch() for fetch in fetches)
+
+    if not (iterables and all(map(is_counted, iterables))):
+        rows = zip(*(deferred(trace, each) for each in iterables), strict=strict)
+        return _listed([partial(together, *row) for row in rows], *iterables)
     parts = [counted(trace, each) for each in iterables]
     lengths = [part.stop - part.start for part in parts]
     if strict and len(set(trace.static([scalar(n, True) for n in lengths], "a length"))) > 1:
@@ -110,8 +133,8 @@ def zip_(trace: Trace, *iterables: Any, strict: bool = False) -> Any:
 
 
 def reversed_(trace: Trace, iterable: Any) -> Any:
-    if not _all_counted((iterable,)):
-        return items(trace, iterable)[::-1]
+    if not is_counted(iterable):
+        return _listed(deferred(trace, iterable)[::-1], iterable)
     inner = counted(trace, iterable)
     return Counted(ZERO, inner.stop - inner.start, lambda n: inner.item(inner.stop - 1 - n))
 

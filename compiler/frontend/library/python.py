@@ -127,6 +127,11 @@ def _log(trace: Trace, value: Any, base: Any = None) -> Any:
     )
 
 
+def _dict(trace: Trace, pairs: Any = (), /, **named: Any) -> Any:
+    given = pairs.items() if isinstance(pairs, dict) else items(trace, pairs)
+    return trace.made({trace.static(key, "a key"): value for key, value in given} | named)
+
+
 def _map(trace: Trace, function: Any, *iterables: Any) -> list[Any]:
     rows = zip(*(items(trace, each) for each in iterables))
     return [trace.call(function, *row) for row in rows]
@@ -188,5 +193,5 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     tuple: lambda trace, iterable: tuple(items(trace, iterable)),
     list: lambda trace, iterable: trace.made(items(trace, iterable)),
     slice: lambda trace, *args: slice(*args),
-    dict: lambda trace, *args, **kwargs: trace.made(dict(*args, **kwargs)),
+    dict: _dict,
 }

@@ -89,6 +89,19 @@ def test_a_loop_over_an_array_sees_writes_ahead_of_it():
     agree(carry, ints(20))
 
 
+def test_an_unrolled_loop_over_an_array_sees_writes_ahead_of_it():
+    def carry(a):
+        seen = []
+        for i, x in enumerate(a[:-1]):
+            a[i + 1] += x
+            seen.append(x)
+        for i, (x, weight) in enumerate(zip(a, (1, 2, 3))):
+            a[i + 1] += x * weight
+        return seen, dict(zip("xy", a))
+
+    agree(carry, ints(6))
+
+
 def test_break_continue_and_else():
     @at.jit
     def search(a, wanted):
