@@ -175,7 +175,7 @@ def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) ->
     steps = outer[len(outer) - reduced :]
     # An operand that has been inlined is no longer the one plain load that it was.
     sources = find_stage(s.program, name)[1].value.buffers
-    is_plain = sources == plan.roles.factor.buffers and len(plan.roles.reduced) == 1
+    is_plain = sources == plan.roles.factor.buffers and not plan.roles.is_window
     if plan.roles.is_transposed and is_plain and not tile.intrinsic:
         step, square = s.split(s.fuse(*steps) if len(steps) > 1 else steps[0], tile.lanes)
         s.reorder(vectors, step, square)

@@ -145,6 +145,10 @@ class _Printer:
                 return buffer.name + subscript, _ATOM
             case Affine():
                 return self._sum(expr), _PRECEDENCE["+"]
+            case IfExpr(a, b, Const(False)) if expr.dtype is BOOL:
+                return self._operation(Op("and", (a, b), BOOL))
+            case IfExpr(a, Const(True), b) if expr.dtype is BOOL:
+                return self._operation(Op("or", (a, b), BOOL))
             case IfExpr(condition, then, otherwise):
                 return "{} if {} else {}".format(
                     *(self.text(part, 1) for part in (then, condition, otherwise))

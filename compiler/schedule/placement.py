@@ -148,13 +148,14 @@ def _untouched(program: Program, name: str, action: str) -> tuple[Stage, Stmt]:
         for loop in site.loops
         if loop.kind is Kind.SERIAL and loop.start is ZERO and loop.extent is not None
     ]
-    axes = tuple(pair for pair in extents if pair[0] in store.target.vars)
+    is_map = store.reducer is None
+    axes = tuple((var, n) for var, n in extents if var in store.target.vars or (is_map and n == 1))
     over = tuple(pair for pair in extents if pair not in axes)
     accumulates = store.reducer is not None and store.first is FALSE
     stage = Stage(
         store.target, axes, store.value, store.reducer, over, accumulates, TRUE, store.source
     )
-    if len(extents) < len(site.inner) - 1 or (over and not store.reducer):
+    if len(extents) < len(site.inner) - 1 or (over and is_map):
         reason = "it is not a plain nest; place a stage before its own loops are scheduled"
         raise refusal(action, store, reason)
     return stage, site.nest

@@ -110,3 +110,11 @@ def test_a_stencil_is_no_epilogue():
     s = schedule_of(box_sum, whole_numbers(9, 9))
     with pytest.raises(at.ScheduleError, match="map each element"):
         s.reverse_compute_at("out", s.loops("rows")[0])
+
+
+def test_an_epilogue_may_write_through_a_view_with_new_axes():
+    def subtract_product(a, b):
+        a[None, None] -= b @ b
+
+    at.jit(subtract_product)(a := np.zeros((3, 3), "float32"), b := whole_numbers(3, 3))
+    assert_array_equal(a, -(b @ b))
