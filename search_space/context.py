@@ -17,7 +17,8 @@ WORTH_THREADS = 16_000
 
 
 class Context:
-    def __init__(self, program: Program, target: Target, knobs: Knobs) -> None:
+    def __init__(self, program: Program, target: Target, knobs: Knobs, reuse: int = 1) -> None:
+        """`reuse` is how many of the program's operations one instruction will stand for."""
         self.schedule, self.target, self.knobs = Schedule(program), target, knobs
         bits = widest_bits(
             expr for store in stores(program.body) for expr in (store.target, store.value)
@@ -25,7 +26,7 @@ class Context:
         widths = [width for width in (target.vector_bits // 2, target.vector_bits) if width >= 128]
         self.least_lanes, self.most_lanes = widths[0] // bits, widths[-1] // bits
         self.lanes = knobs.choice("vector_bits", widths, target.vector_bits) // bits
-        is_large = work(program.body) // self.most_lanes >= WORTH_THREADS
+        is_large = work(program.body) // self.most_lanes // reuse >= WORTH_THREADS
         self.is_parallel = target.threads > 1 and knobs.flag("parallel", is_large)
         self.schedule.lower_with(hoist=knobs.flag("hoist"), partition=knobs.flag("partition"))
 

@@ -68,7 +68,7 @@ def contraction(
 def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     knobs, axes = context.knobs, axes_of(stage, merge_spatial=True)
     own = [axis for axis in axes if axis.vars[-1] in pattern.own_axes[0] + pattern.own_axes[1]]
-    ways = [Roles(pattern, axes, axis) for axis in reversed(own)]
+    ways = [Roles(stage, pattern, axes, axis) for axis in reversed(own)]
     ways = sorted(ways, key=lambda way: way.cycles(context.most_lanes))[:2]
     offered = {axes.index(way.column): way for way in ways}
     roles = offered[knobs.choice("axis", sorted(offered), axes.index(ways[0].column))]
@@ -88,7 +88,7 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
         wanted = knobs.choice(knob, [n for n in BLOCK_COUNTS if n <= axis.extent], blocks[axis])
         blocks[axis] = knobs.settle(knob, min(wanted, count(axis.extent, tile.size(axis))))
     is_by_columns = knobs.choice("order", ["columns", "rows"]) == "columns"
-    pack = _choose_packing(context, stage, roles, tile, blocks, is_by_columns)
+    pack = _choose_packing(context, roles, tile, blocks, is_by_columns)
     return _Plan(roles, tile, blocks | {deepest: parts}, is_by_columns, pack)
 
 
@@ -102,9 +102,7 @@ def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]
     tallest = max(way.row.extent for way in ways)
     rows = knobs.choice("rows", range(1, min(tallest, MOST_ROWS) + 1), heights[0])
     rows = knobs.settle("rows", min(rows, max(heights)))
-    # A convolution's window is unrolled along its width.
-    window = roles.reduced[-1].extent if roles.reduced[1:] and roles.reduced[-1].extent < 8 else 1
-    unroll = knobs.choice("unroll", sorted({1, 2, 4, window}), window)
+    unroll = knobs.choice("unroll", sorted({1, 2, 4, roles.window}), roles.window)
     intrinsic = fitting_intrinsic(context, stage)
     intrinsic = intrinsic if intrinsic and knobs.flag("tensorize") else None
     return Tile(roles.axes, roles.column, roles.row, rows, vectors, lanes, unroll, intrinsic)
@@ -112,13 +110,12 @@ def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]
 
 def _choose_packing(
     context: Context,
-    stage: Stage,
     roles: Roles,
     tile: Tile,
     blocks: dict[Axis, int],
     is_by_columns: bool,
 ) -> str:
-    if may_raise(stage.body):
+    if may_raise(roles.term):
         return "none"
     uses = prod(axis.extent // blocks[axis] for axis in roles.row_side)
     nbytes = roles.depth * roles.column.extent * roles.factor.dtype.size
@@ -159,7 +156,7 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
     for loop in copies:
         s.unroll(loop)
     s.vectorize(lanes)
-    s.cache_write(name, middle[own[-1]])
+    s.cache_write(name, middle[own[-1]], padded=not may_raise(roles.term))
     if tile.intrinsic:
         s.tensorize(terms[0], tile.intrinsic)
     block = context.share_out(list(outer.values()))

@@ -63,10 +63,11 @@ def choose_places(
         default = "tile" if repeats <= 1 else "row" if is_rowwise else "block"
         default = "inline" if can_inline and extra <= 4 else default
         default = default if "tile" in levels else "block"
+        tile = choose_tile(context, stage, label, is_alone=False)
+        default = "root" if tile.streams else default
         place = context.knobs.choice(
             f"{label}place", ["inline"] * can_inline + [*levels, "root"], default
         )
-        tile = choose_tile(context, stage, label, is_alone=False)
         if place == "inline":
             context.schedule.inline(name)
         else:

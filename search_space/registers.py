@@ -21,6 +21,8 @@ from autotune.search_space.intrinsics import fitting_intrinsic
 _TILE_BUDGET = 600
 # A window of up to this many points is unrolled whole.
 _SMALL_WINDOW = 64
+# Elements from which a row is worth walking on its own.
+_LONG_ROW = 256
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Tile:
     lanes: int = 1
     unroll: int = 1  # of the reduction
     intrinsic: Intrinsic | None = None  # for the innermost reduced loop
+    streams: bool = False  # the reduction's loops are outside the columns', with sums in memory
     transposed: tuple[Buffer, ...] = ()  # operands that are contiguous along the rows
 
     @property
@@ -66,6 +69,9 @@ def choose_tile(
     is_tensorized = intrinsic and knobs.flag(f"{label}tensorize") and not column.is_reduced
     lanes = lanes_for(column.extent, context.lanes)
     tile = Tile(axes, column, row, lanes=lanes, intrinsic=intrinsic if is_tensorized else None)
+    if any(_is_streamable(axes, axis) for axis in offered):
+        streams = knobs.flag(f"{label}stream") and _is_streamable(axes, column)
+        tile = replace(tile, streams=knobs.settle(f"{label}stream", streams))
     tile = _choose_size(context, stage, label, tile, offered, is_windowed or has_window(stage))
 
     if is_alone and any(_transposed(stage, axis, spatial) for axis in offered):
@@ -91,6 +97,14 @@ def _vector_axes(
     return [axis for axis in ranked[:2] if costs[axis] <= 4 * costs[ranked[0]]]
 
 
+def _is_streamable(axes: list[Axis], column: Axis) -> bool:
+    """Whether it reduces long rows into one. Going down a few columns at a time would then touch a
+    new page at each step, which defeats the prefetchers."""
+    is_far = any(abs(step or 0) >= _LONG_ROW for step in axes[-1].steps)
+    is_tall = axes[-1].is_reduced and axes[-1].extent >= 16
+    return is_far and is_tall and not column.is_reduced and column.extent >= _LONG_ROW
+
+
 def _running_sums(stage: Stage) -> int:
     """Over how many accumulators each sum must be spread, to be accurate."""
     is_rounded = stage.reducer == "add" and stage.buffer.dtype.is_float
@@ -104,7 +118,7 @@ def _choose_size(
     assert column is not None
     is_small = terms <= _SMALL_WINDOW
     depths = [n for n in (1, 2, 4, 8) if n < terms] + [terms] * is_small
-    unroll = knobs.choice(f"{label}unroll", depths, terms if is_small else 1)
+    unroll = knobs.choice(f"{label}unroll", depths, 8 if tile.streams else terms if is_small else 1)
     copies = (
         1 if tile.intrinsic else min(unroll, terms // (column.extent if column.is_reduced else 1))
     )
@@ -112,7 +126,7 @@ def _choose_size(
     room = min(room, context.target.vector_registers // 2) if stage.reducer else room
 
     # A long sum needs several accumulators to hide the latency of each addition.
-    is_long = column.is_reduced or not is_small
+    is_long = column.is_reduced or not (is_small or tile.streams)
     widest = max(count(axis.extent, context.least_lanes) for axis in offered)
     vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long else 2)
     vectors = max(min(vectors, room), count(_running_sums(stage), tile.lanes))
@@ -130,9 +144,10 @@ def _choose_size(
 
 def has_window(stage: Stage) -> bool:
     """Whether neighbouring points read some of the same elements."""
-    accesses, reduced = loads(stage.body), {var for var, _ in stage.over}
-    indices = [index.vars for load in accesses for index in load.indices]
-    slides = any(used & reduced and used - reduced for used in indices)
+    accesses, extents = loads(stage.body), dict(stage.extents)
+    slides = any(
+        prod(extents[var] for var in load.vars) > load.buffer.size * 1.5 for load in accesses
+    )
     return slides or len(accesses) > len(stage.body.buffers) + 1
 
 
@@ -172,6 +187,9 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
     outer += levels.values()
     if tile.column.is_reduced:
         s.reorder(*outer, *serial, steps, *unrolled, *rows, vectors, lanes)
+    elif tile.streams:
+        s.reorder(*outer, *serial, steps, vectors, *rows, *unrolled, lanes, *inner)
+        serial = []
     else:
         levels["tile"] = steps
         outer.append(steps)

@@ -10,6 +10,7 @@ from math import prod
 
 from autotune.compiler.graph.patterns import Contraction
 from autotune.compiler.ir.rewrite import loads
+from autotune.compiler.ir.stage import Stage
 from autotune.search_space.axes import Axis, access_cost, count, lanes_for, step_of
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile
@@ -24,11 +25,13 @@ _ISSUE_WIDTH, _LATENCY = 2, 4
 _LOAD = 0.06
 # Cycles to copy a vector into a panel, and the more if it has to be transposed on the way.
 _COPY, _TRANSPOSE = 3, 4
+# The more if it comes from beyond L2.
+_FETCH = 12
 
 
 class Roles:
-    def __init__(self, pattern: Contraction, axes: list[Axis], column: Axis) -> None:
-        self.axes, self.column = axes, column
+    def __init__(self, stage: Stage, pattern: Contraction, axes: list[Axis], column: Axis) -> None:
+        self.term, self.axes, self.column = stage.body, axes, column
         self.side = int(column.vars[-1] in pattern.own_axes[1])  # which factor is loaded as vectors
         self.column_side, self.row_side = (
             [axis for axis in axes if axis.vars[-1] in pattern.own_axes[side]]
@@ -38,6 +41,12 @@ class Roles:
         self.reduced = [axis for axis in axes if axis.is_reduced]
         self.batch = [a for a in axes if a not in self.column_side + self.row_side + self.reduced]
         self.depth = prod(axis.extent for axis in self.reduced)
+        # A convolution's window is unrolled along its width.
+        self.window = (
+            self.reduced[-1].extent if self.reduced[1:] and self.reduced[-1].extent < 8 else 1
+        )
+        sliding = {self.row.vars[-1], self.reduced[-1].vars[-1]}
+        self.rows_slide = any(sliding <= i.vars for load in loads(stage.body) for i in load.indices)
         self.factor = pattern.factors[self.side]
         accesses = loads(self.factor)
         self.steps = [step_of(load, column.vars[-1]) for load in accesses]
@@ -74,10 +83,12 @@ class Roles:
             pieces = (
                 [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, totals)
             )
-            return sum(
+            # Where the window slides along the rows, their broadcasts stay live for its next step.
+            spills = self.rows_slide and (size[0] + 1) * (size[1] + 1) > registers
+            return (1 + spills) * sum(
                 high
                 * wide
-                * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (2 * rows + vectors))
+                * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))
                 for (rows, high), (vectors, wide) in product(*pieces)
             )
 
@@ -94,6 +105,7 @@ class Roles:
         axes, l2 = self.column_side + self.row_side, context.target.l2_bytes
         tiles = {axis: count(axis.extent, tile.size(axis)) for axis in axes}
         batches, packing = prod(axis.extent for axis in self.batch), self.packing_cycles(tile.lanes)
+        packing += _FETCH * any(buffer.nbytes > l2 for buffer in self.factor.buffers)
 
         def total_cycles(counts: dict[Axis, int]) -> float:
             sizes = {a: min(count(tiles[a], counts[a]) * tile.size(a), a.extent) for a in axes}
@@ -101,7 +113,7 @@ class Roles:
             rows = prod(sizes[axis] for axis in self.row_side)
             columns = prod(sizes[axis] for axis in self.column_side)
             # What does not stay in L2 is fetched again from further away.
-            misses = 1.03 if rows * depth_bytes > l2 // 2 else 1
+            misses = 1.01 if rows * depth_bytes > l2 // 2 else 1
             misses *= 1.1 if self.is_window and columns * depth_bytes > 4 * l2 else 1
             each = count(columns, tile.lanes) * (rows * misses / _ISSUE_WIDTH + packing) + rows / 4
             # Small blocks let a thread that is ahead take work from one that is behind.

@@ -26,8 +26,10 @@ TEMPLATES_VERSION = 1
 
 def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tuple[Schedule, Knobs]:
     """Apply the template for the group's pattern. Knobs that `config` lacks take their defaults."""
-    context, stages = Context(group.program, target, Knobs(config)), group.stages
+    stages = group.stages
     anchors = [(name, found) for name, stage in stages.items() if (found := contraction_of(stage))]
+    # In a contraction, registers save the loads, and a multiply and an add are one.
+    context = Context(group.program, target, Knobs(config), reuse=4 if anchors else 1)
     if anchors:
         contraction(context, stages, *anchors[0])
     elif stages:

@@ -29,6 +29,9 @@ from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, 
 from autotune.compiler.ir.stmt import For, If, Stmt, Store
 from autotune.compiler.ir.types import Buffer
 
+# Steps that isl may take on one question: some tens of milliseconds, where most take under one.
+_MOST_OPERATIONS = 100_000
+
 
 @dataclass(frozen=True)
 class Access:
@@ -232,9 +235,15 @@ class _System:
 def _least_distance(system: str) -> int | None:
     import islpy  # takes longer to import than most kernels take to compile
 
-    points = islpy.Set(system)
-    if points.is_empty():
-        return None
-    distances = points.project_out(islpy.dim_type.set, 1, points.dim(islpy.dim_type.set) - 1)
-    least = distances.lexmin().sample_point().get_coordinate_val(islpy.dim_type.set, 0)
+    context = islpy.Context()
+    context.set_max_operations(_MOST_OPERATIONS)
+    try:
+        points = islpy.Set(system, context)
+        if points.is_empty():
+            return None
+        distances = points.project_out(islpy.dim_type.set, 1, points.dim(islpy.dim_type.set) - 1)
+        least = distances.lexmin().sample_point().get_coordinate_val(islpy.dim_type.set, 0)
+    except islpy.Error:
+        # Too hard to decide in good time, so the accesses are taken to meet.
+        return 1
     return int(least.to_python())

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from autotune.compiler.ir.build import all_of, const, if_expr, in_range, neutral
+from autotune.compiler.ir.build import all_of, conjuncts, const, if_expr, in_range, neutral
 from autotune.compiler.ir.expr import FALSE, TRUE, Expr, IfExpr, Load, Op, Var
+from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.printer import show
 from autotune.compiler.ir.rewrite import (
     bottom_up,
     loads,
+    map_children,
     may_raise,
     nodes,
     reads,
@@ -18,7 +20,7 @@ from autotune.compiler.ir.rewrite import (
     writes,
 )
 from autotune.compiler.ir.stage import Stage
-from autotune.compiler.ir.stmt import NOTHING, Program, Store
+from autotune.compiler.ir.stmt import NOTHING, For, If, Kind, Program, Stmt, Store, when
 from autotune.compiler.ir.types import Buffer, dense
 from autotune.compiler.schedule.navigate import Names, find_loop, ranges_along, refusal
 from autotune.compiler.schedule.site import Site, mirror
@@ -67,7 +69,7 @@ def pack(program: Program, stage: str, operand: str | int, at: str | None) -> tu
 
 
 def cache_write(
-    program: Program, stage: str, at: str | None, apart: Sequence[str] = ()
+    program: Program, stage: str, at: str | None, apart: Sequence[str] = (), padded: bool = False
 ) -> tuple[Program, str]:
     """Collect a stage's results in a small buffer inside the loop `at`, then write them out.
 
@@ -77,7 +79,8 @@ def cache_write(
                                                   for i1 in ...: c[i0 * 4 + i1] = acc[i1]
 
     Each reduced loop named in `apart` gets a partial result for each of its iterations, which
-    frees it to be a vector or parallel loop; writing out then combines them.
+    frees it to be a vector or parallel loop; writing out then combines them. If `padded`, the lanes
+    past a tail are computed too, and only writing out is masked.
     """
     site = Site.of(program, stage, at, f"cache the writes of {stage}")
     store, names = site.store, Names(program)
@@ -101,13 +104,37 @@ def cache_write(
         clear = Store(cell, start, stage=names.fresh(f"{stage}_init"), source=store.source)
         steps.append(mirror(kept, clear, names, "init"))
     update = replace(store, target=cell, first=FALSE, stage=cell.buffer.name)
-    steps.append(swap(site.nest, store, update))
+    steps.append(_padded(site, update, reduced) if padded else swap(site.nest, store, update))
     first = substitution({loop.var: loop.start for loop in summed})(store.first)
     flush = replace(store, value=cell, first=first)
     if first is TRUE:
         flush = replace(flush, reducer=None, first=FALSE)
     steps.append(mirror(kept, site.guarded(flush, {loop.var for loop in reduced}), names, "out"))
     return site.replaced([cell.buffer], steps), cell.buffer.name
+
+
+def _padded(site: Site, update: Store, reduced: Sequence[For]) -> Stmt:
+    """The nest without the guards that only idle some lanes' cells, which nothing reads."""
+    if not site.program.is_staged or may_raise(update.value):
+        raise refusal(site.action, update, "its idle lanes cannot safely be computed")
+    lanes = {loop.var for loop in site.loops if loop.kind is Kind.VECTOR}
+    summed = {loop.var for loop in reduced}
+
+    def visit(stmt: Stmt, facts: Facts) -> Stmt:
+        match stmt:
+            case _ if stmt not in site.inner:
+                return stmt
+            case Store():
+                return replace(update, value=facts.simplify(_total(update.value)))
+            case If(condition, then, otherwise) if otherwise is NOTHING:
+                parts = conjuncts(condition)
+                kept = all_of(p for p in parts if p.vars & summed or not p.vars & lanes)
+                return when(kept, visit(then, facts.assuming(kept)))
+            case For(var, start, stop):
+                facts = facts.inside(var, start, stop)
+        return map_children(stmt, lambda child: visit(child, facts))
+
+    return visit(site.nest, ranges_along(site.outer))
 
 
 def _buffer_read(site: Site, name: str) -> Buffer:

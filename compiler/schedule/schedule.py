@@ -167,9 +167,9 @@ class Schedule:
         return copy
 
     @_step
-    def cache_write(self, stage: str, at: str | None = None) -> str:
+    def cache_write(self, stage: str, at: str | None = None, padded: bool = False) -> str:
         """Returns the stage that now does the work; `stage` becomes the one that writes it out."""
-        self.program, inner = caching.cache_write(self.program, stage, at)
+        self.program, inner = caching.cache_write(self.program, stage, at, padded=padded)
         return inner
 
     @_step

@@ -70,6 +70,6 @@ def step(s, draw):
         case "pack":
             s.pack(stage, draw.choice([0, 1, buffer]), level)
         case "cache_write":
-            s.cache_write(stage, level)
+            s.cache_write(stage, level, padded=draw.random() < 0.3)
         case "rfactor":
             s.rfactor(stage, draw.choice([loop, loops[-1]]), level)
