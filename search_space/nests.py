@@ -26,6 +26,8 @@ _TYPICAL_TRIPS = 32
 _DIVERGENCE = 2
 # Parts into which a reduction is cut for threads. Fixed, so that its bits do not depend on them.
 _PARTS = 128
+# Instructions for one row of a strip. Neighbouring threads fight over the cache lines at its ends.
+_STRIP_WORK = 1000
 
 
 @dataclass(frozen=True)
@@ -207,6 +209,8 @@ def _in_parts(context: Context, around: list[Stmt], loop: For) -> str | None:
 def _in_strips(context: Context, around: list[Stmt], loop: For) -> str | None:
     """A recurrence down the columns: each thread takes a strip of them all the way."""
     if not isinstance(inner := loop.body, For) or (inner.extent or 0) < context.threads:
+        return None
+    if work(inner) < _STRIP_WORK * context.threads:
         return None
     strips, _ = context.schedule.split(inner.var.name, count(_trips(inner), context.threads))
     context.schedule.reorder(strips, loop.var.name)

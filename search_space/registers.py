@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.graph.summation import RUNNING_TERMS

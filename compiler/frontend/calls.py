@@ -34,6 +34,8 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
     match function:
         case Partial(inner, leading, keywords):
             return call(trace, inner, (*leading, *args), keywords | kwargs)
+        case Captured(value) if _is_numbas(type(value)) and hasattr(value, "py_func"):
+            return call(trace, attribute(trace, function, "py_func"), args, kwargs)
         case Captured():
             return call(trace, attribute(trace, function, "__call__"), args, kwargs)
         case Staged(inner):
@@ -43,6 +45,8 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
             return function.stage(trace, *args, **kwargs)
         case Traceable():
             return call(trace, function.function, args, kwargs)
+        case type() if _is_numbas(function) and function.__name__ == "prange":
+            return call(trace, range, args, kwargs)
         case _ if staged := implementation(function, args, kwargs):
             _check_arguments(function.__name__, staged, args, kwargs)
             return staged(trace, *args, **kwargs)
@@ -57,6 +61,11 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
             return result
         case _:
             return call_static(trace, function, args, kwargs)
+
+
+def _is_numbas(kind: type) -> bool:
+    """Code written for Numba means what it does undecorated, where `prange` is `range`."""
+    return kind.__module__.split(".")[0] == "numba"
 
 
 def _is_named_tuple(kind: type) -> bool:

@@ -1,8 +1,9 @@
 """Lifting explicit loops to stages, so that they reach the same templates as array code."""
 
+from collections import Counter
 from dataclasses import replace
 
-from autotune.compiler.graph.inlining import inline_stages
+from autotune.compiler.graph.inlining import cost, inline_stages
 from autotune.compiler.graph.loops import to_stmt
 from autotune.compiler.graph.nodes import Branch, Loop, Region, descend, locals_of, writes
 from autotune.compiler.graph.versions import make_versions
@@ -10,16 +11,19 @@ from autotune.compiler.ir.build import all_of, and_then, const, if_expr, in_rang
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var
 from autotune.compiler.ir.facts import Facts
-from autotune.compiler.ir.rewrite import ExprRewrite, bottom_up, substitution
+from autotune.compiler.ir.rewrite import ExprRewrite, bottom_up, nodes, substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import For
 from autotune.compiler.ir.types import Buffer, dense
 from autotune.compiler.schedule.navigate import ranges_along
 
+# Instructions from which a value is worth sharing: a division, or a few steps of arithmetic.
+_COSTLY = 10
+
 
 def lift(loop: Loop, outer: frozenset[Buffer], around: list[For]) -> Region | None:
     """Make the loop's variable an axis of each stage in its body. None if the loop carries
-    anything but reductions, or if its temporaries would outgrow its arrays.
+    anything but reductions, or if as stages it would take more work or far more memory.
 
     for i in range(n):                     t[i] = f(a[i])          for i < n
         t = f(a[i])                 =>     b[i] = t[i]             for i < n
@@ -35,6 +39,8 @@ def lift(loop: Loop, outer: frozenset[Buffer], around: list[For]) -> Region | No
     own = locals_of(body, outer)
     temporaries = [stage for stage in flat if stage.buffer in own]
     if len(temporaries) > len(own) or not all(stage.defines for stage in temporaries):
+        return None
+    if not loop.is_notation and _shares_work(flat):
         return None
     nest = to_stmt(replace(loop, body=body), outer)
     assert isinstance(nest, For)
@@ -58,6 +64,12 @@ def lift(loop: Loop, outer: frozenset[Buffer], around: list[For]) -> Region | No
     largest = max((buffer.size for buffer in (loop.reads | loop.writes) & outer), default=0)
     is_lean = all(buffer.size <= largest for buffer in locals_of(lifted, outer))
     return lifted if is_lean or loop.is_notation else None
+
+
+def _shares_work(stages: list[Stage]) -> bool:
+    """Whether two statements use one costly value, which as stages each would compute again."""
+    uses = Counter(node for stage in stages for node in nodes(stage.body) if not node.is_pure)
+    return any(count > 1 and cost(node) >= _COSTLY for node, count in uses.items())
 
 
 def _varies(element: Load, var: Var, own: list[Buffer]) -> bool:

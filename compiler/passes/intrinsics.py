@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from autotune.compiler.ir.build import apply, neutral
 from autotune.compiler.ir.expr import Expr, Invoke, Op
 from autotune.compiler.ir.intrinsic import Expansion, Instruction, Intrinsic
 from autotune.compiler.ir.rewrite import bottom_up, map_children, map_own_exprs
@@ -18,6 +19,11 @@ def expand_intrinsics(stmt: Stmt, target: Target, lanes: int = 1) -> Stmt:
         match expr:
             case Op(name, args) if name in MATH_EXPANSIONS:
                 return MATH_EXPANSIONS[name](*args, target)
+            # Python's `min` and `max`, which pass over a NaN in their second operand.
+            case Op("min" | "max" as name, (a, Op("where", (Op("ne", (x, y)), start, b)))) if (
+                x is y is b and start is neutral(name, a.dtype)
+            ):
+                return apply("where", apply("lt", *((b, a) if name == "min" else (a, b))), b, a)
             case Invoke(intrinsic, args):
                 form = _choose(intrinsic, target, lanes)
                 if isinstance(form.form, Instruction):
