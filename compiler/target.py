@@ -93,6 +93,14 @@ class Target:
         """The least that a core with this vector unit usually has."""
         return 1 << 20 if self.vector_bits == 512 else 1 << 19
 
+    @property
+    def gathers_well(self) -> bool:
+        """Whether a gather beats scalar code. AMD's is microcoded."""
+        return self.can_gather(32) and not self.cpu.startswith("znver")
+
+    def can_gather(self, bits: int) -> bool:
+        return self.vector_bits >= 256 and bits >= 32
+
     def can_mask(self, bits: int) -> bool:
         """Whether loads and stores of elements this wide take a mask in hardware."""
         return self.vector_bits == 512 or (self.vector_bits == 256 and bits >= 32)

@@ -24,6 +24,8 @@ from autotune.search_space.context import WORTH_THREADS, Context
 _TYPICAL_TRIPS = 32
 # Lanes that wait for each other at data-dependent loops and branches waste about this much.
 _DIVERGENCE = 2
+# How many times more a gather costs where the CPU does it slowly.
+_SLOW_GATHER = 4
 # Parts into which a reduction is cut for threads. Fixed, so that its bits do not depend on them.
 _PARTS = 128
 # Instructions for one row of a strip. Neighbouring threads fight over the cache lines at its ends.
@@ -34,6 +36,7 @@ _STRIP_WORK = 1000
 class _Plan:
     is_vector: bool
     vectors: int
+    sums: int  # partial results, for a reduction that is no vector loop
     is_unrolled: bool
 
 
@@ -41,7 +44,7 @@ def nests(context: Context) -> None:
     s, knobs = context.schedule, context.knobs
     loops = loops_in(walk(s.program.body))
     candidates = {loop for loop in loops if _can_vectorize(s, loop)}
-    cheapest = _cheapest(s.program.body, candidates, context.most_lanes)[1]
+    cheapest = _cheapest(s.program.body, candidates, context)[1]
     plans = {}
     for number, loop in enumerate(loops):
         label, is_leaf = f"loop{number}.", not loops_in(walk(loop.body))
@@ -51,9 +54,13 @@ def nests(context: Context) -> None:
             else 1
         )
         is_short = 1 < (loop.extent or 0) <= 16 and _trips(loop) * code_size(loop.body) <= 128
+        is_sum = (
+            is_leaf and loop in candidates and not is_short and bool(_reductions(s, loop.var.name))
+        )
         plans[loop.var.name] = _Plan(
             is_vector=loop in candidates and knobs.flag(f"{label}vector", loop in cheapest),
             vectors=knobs.size(f"{label}vectors", most, 4 if loop.extent else 1),
+            sums=knobs.choice(f"{label}sums", [1, 2, 4] if is_sum else [1], 4),
             is_unrolled=is_short and is_leaf and knobs.flag(f"{label}unroll", _trips(loop) <= 5),
         )
     # Outermost first: a vector loop leaves the loops inside it as they are.
@@ -61,6 +68,8 @@ def nests(context: Context) -> None:
         with _if_legal(s):
             if plan.is_vector:
                 _vectorize(context, name, plan.vectors)
+            elif plan.sums > 1:
+                _keep_apart(s, name, plan.sums)
         with _if_legal(s):
             if plan.is_unrolled:
                 s.unroll(name)
@@ -100,17 +109,18 @@ def _can_vectorize(s: Schedule, loop: For) -> bool:
     return is_legal and _trips(loop) > 1
 
 
-def _cheapest(stmt: Stmt, candidates: set[For], lanes: int) -> tuple[float, set[For]]:
+def _cheapest(stmt: Stmt, candidates: set[For], context: Context) -> tuple[float, set[For]]:
     """The instructions that a statement takes with the best vector loops, and those loops."""
-    parts = [_cheapest(child, candidates, lanes) for child in children(stmt)]
+    parts = [_cheapest(child, candidates, context) for child in children(stmt)]
     each = _own_cost(stmt) + sum(part for part, _ in parts)
     chosen = set[For]().union(*(loops for _, loops in parts))
     if not isinstance(stmt, For):
         return each, chosen
     options = [(each * _trips(stmt), chosen)]
     if stmt in candidates:
-        width = lanes_for(_trips(stmt), lanes)
-        options.append((_vector_cost(stmt, width) * count(_trips(stmt), width), {stmt}))
+        width = lanes_for(_trips(stmt), context.most_lanes)
+        scattering = 1 if context.target.gathers_well else _SLOW_GATHER
+        options.append((_vector_cost(stmt, width, scattering) * count(_trips(stmt), width), {stmt}))
     return min(options, key=lambda option: option[0])
 
 
@@ -118,7 +128,7 @@ def _own_cost(stmt: Stmt) -> int:
     return 1 + sum(map(cost, evaluated(stmt)))
 
 
-def _vector_cost(loop: For, lanes: int) -> float:
+def _vector_cost(loop: For, lanes: int, scattering: int) -> float:
     """For one vector's worth of iterations."""
     private = set(allocated(loop))
     diverging = {
@@ -134,7 +144,7 @@ def _vector_cost(loop: For, lanes: int) -> float:
             is_scattered = load.vars & diverging or any(
                 index.buffers & private for index in load.indices
             )
-            own += access_cost(
+            own += scattering * access_cost(
                 None if is_scattered else step_of(load, loop.var), lanes, load in targets
             )
         inside = sum(map(visit, children(stmt)))
@@ -147,16 +157,33 @@ def _vector_cost(loop: For, lanes: int) -> float:
     return visit(loop.body)
 
 
+def _reductions(s: Schedule, name: str) -> list[str]:
+    """The stages whose updates meet across the iterations of a loop."""
+    found = conflicts(s.program, *find_loop(s.program, name))
+    return sorted({each.earlier.store.stage for each in found if each.earlier.store})
+
+
+def _parent(s: Schedule, name: str) -> For | None:
+    return next(reversed(loops_in(find_loop(s.program, name)[0])), None)
+
+
+def _keep_apart(s: Schedule, name: str, sums: int) -> None:
+    """Several running results in registers, so that each addition need not wait for the last."""
+    stages, parent = _reductions(s, name), _parent(s, name)
+    _, copies = s.split(name, sums)
+    s.unroll(copies)
+    for stage in stages:
+        s.rfactor(stage, copies, parent.var.name if parent else None)
+
+
 def _vectorize(context: Context, name: str, vectors: int) -> None:
     s = context.schedule
-    around, loop = find_loop(s.program, name)
+    loop, parent, reductions = find_loop(s.program, name)[1], _parent(s, name), _reductions(s, name)
     width = lanes_for(_trips(loop), context.lanes)
-    reductions = {found.earlier.store for found in conflicts(s.program, around, loop)}
     steps, copies, lanes = s.split(name, min(vectors, count(_trips(loop), width)), width)
     s.vectorize(lanes)
     s.unroll(copies)
-    parent = next(reversed(loops_in(around)), None)
-    for stage in sorted({store.stage for store in reductions if store}):
+    for stage in reductions:
         with _if_legal(s):
             s.rfactor(stage, [copies, lanes], parent.var.name if parent else None)
     # A loop that sums into this one's elements moves inside it, so that the sums stay in registers.
@@ -197,11 +224,14 @@ def _alone(context: Context, around: list[Stmt], loop: For) -> str | None:
 def _in_parts(context: Context, around: list[Stmt], loop: For) -> str | None:
     """A reduction: each part of the loop has results of its own, which are then combined."""
     s, outer = context.schedule, loops_in(around)
-    found = conflicts(s.program, around, loop)
-    if not all(each.is_reduction for each in found) or _trips(loop) < 2 * _PARTS:
+    if (
+        not all(each.is_reduction for each in conflicts(s.program, around, loop))
+        or _trips(loop) < 2 * _PARTS
+    ):
         return None
+    stages = _reductions(s, loop.var.name)
     parts, _ = s.split(loop.var.name, count(_trips(loop), _PARTS))
-    for stage in sorted({each.earlier.store.stage for each in found if each.earlier.store}):
+    for stage in stages:
         s.rfactor(stage, parts, outer[-1].var.name if outer else None)
     return parts
 

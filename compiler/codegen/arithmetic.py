@@ -140,6 +140,8 @@ def _floordiv(fn: Function, a: Value, b: Value) -> Value:
     if b.known and min(b.known) > 0:
         if not dtype.is_signed:
             return operate(fn, "div", a, b)
+        if b.lanes == 1 and (divisor := int(b.known[0])).bit_count() == 1:
+            return operate(fn, "shr", a, constant(divisor.bit_length() - 1, dtype))
         # For a negative `a`, the floor of a / b is ~(~a / b).
         sign = operate(fn, "shr", a, constant(dtype.bits - 1, dtype))
         quotient = _instruction(fn, "udiv", (operate(fn, "xor", a, sign), b), dtype)

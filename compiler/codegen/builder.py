@@ -108,10 +108,30 @@ class Function:
         self.do(f"br i1 {condition}, label %{onward}, label %{label}")
         self.begin(onward)
 
+    def _expect(self, condition: str, likely: str, unlikely: str) -> None:
+        self.do(f"br i1 {condition}, label %{likely}, label %{unlikely}, !prof !0")
+        self.module.declarations["!0"] = '!0 = !{!"branch_weights", i32 100000, i32 1}'
+
+    def usually(self, condition: str, operand: str, otherwise: Callable[[], str]) -> str:
+        """`operand`; or in the rare case that `condition` fails, what `otherwise` emits."""
+        key = f"usually {condition}, {operand}"
+        if key not in self._available:
+            before, rare, end = self._block, self.label("rare"), self.label("end")
+            self._expect(condition, end, rare)
+            self.begin(rare)
+            with self._scope():
+                other, last = otherwise(), self._block
+            self.do(f"br label %{end}")
+            self.begin(end)
+            kind, usual = operand.split()
+            self._available[key] = self.value(
+                f"phi {kind} [{usual}, %{before}], [{other}, %{last}]"
+            )
+        return self._available[key]
+
     def return_unless(self, condition: str, status: str) -> None:
         onward, failed = self.label("on"), self.label("failed")
-        self.do(f"br i1 {condition}, label %{onward}, label %{failed}, !prof !0")
-        self.module.declarations["!0"] = '!0 = !{!"branch_weights", i32 100000, i32 1}'
+        self._expect(condition, onward, failed)
         self.begin(failed)
         self.do(f"ret i32 {status}")
         self.begin(onward)

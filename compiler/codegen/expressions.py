@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import lru_cache
 
+import numpy as np
+
 from autotune.compiler.codegen.arithmetic import cast, convert, operate, select
 from autotune.compiler.codegen.builder import Function
 from autotune.compiler.codegen.indices import Index, combine, index_of, materialize, nonneg
@@ -101,7 +103,7 @@ class Expressions:
                 self._require(self.value(condition), fault)
                 return self.value(value)
             case Subscript(index, extent, fault):
-                return self._subscript(self.value(index), extent, fault)
+                return self._subscript(index, extent, fault)
             case Invoke():
                 return self._instruction(expr)
             case _:
@@ -125,15 +127,35 @@ class Expressions:
         if failed != NO:
             fn.fail_unless(operate(fn, "not", failed).text, fault)
 
-    def _subscript(self, index: Value, extent: int, fault: Fault) -> Value:
-        fn, length = self.fn, constant(extent, INDEX)
-        is_negative = operate(fn, "lt", index, constant(0, INDEX))
+    def _subscript(self, expr: Expr, extent: int, fault: Fault) -> Value:
+        """An index that is stored narrow stays so, for half the vectors and a faster gather."""
+        fn, narrow = self.fn, dtype_of("int32")
+        if self.mask.is_live and self.mask.whole == YES and self.index(expr).is_uniform:
+            return self._scalar_subscript(self.value(expr), extent, fault)
+        match expr:
+            case Op("cast", (stored,)) if (
+                np.can_cast(stored.dtype.numpy, "int32") and extent < 2**31
+            ):
+                index = cast(fn, self.value(stored), narrow)
+            case _:
+                index = self.value(expr)
+        length, unsigned = constant(extent, index.dtype), dtype_of(f"uint{index.dtype.bits}")
+        is_negative = operate(fn, "lt", index, constant(0, index.dtype))
         wrapped = select(fn, is_negative, operate(fn, "add", index, length), index)
-        unsigned = dtype_of("uint64")
-        self._require(
-            operate(fn, "lt", cast(fn, wrapped, unsigned), cast(fn, length, unsigned)), fault
-        )
-        return wrapped
+        self._require(operate(fn, "lt", *(cast(fn, v, unsigned) for v in (wrapped, length))), fault)
+        return cast(fn, wrapped, INDEX)
+
+    def _scalar_subscript(self, index: Value, extent: int, fault: Fault) -> Value:
+        """One comparison, with both a negative index and a bad one off the main path."""
+        fn = self.fn
+
+        def wrap() -> str:
+            wrapped = fn.pure(f"add i64 {index.text}, {extent}")
+            fn.fail_unless(fn.pure(f"icmp ult i64 {wrapped}, {extent}"), fault)
+            return wrapped
+
+        is_plain = fn.pure(f"icmp ult i64 {index.text}, {extent}")
+        return Value(fn.usually(is_plain, index.typed, wrap), INDEX)
 
     def _instruction(self, call: Invoke) -> Value:
         instruction = call.intrinsic.expansions[0].form

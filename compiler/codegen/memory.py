@@ -1,6 +1,6 @@
 """Loads and stores: the cheapest instructions that touch no element of an inactive lane.
 
-The one liberty taken is to read the gaps between the elements of a short stride.
+The liberties taken are to read the gaps in a short stride, and a buffer's own first element.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from autotune.compiler.codegen.arithmetic import cast, operate, select
 from autotune.compiler.codegen.builder import Function
-from autotune.compiler.codegen.indices import Index, materialize
+from autotune.compiler.codegen.indices import Index, index_of, materialize
 from autotune.compiler.codegen.values import (
     YES,
     Value,
@@ -22,7 +22,7 @@ from autotune.compiler.codegen.values import (
     spread,
     suffix,
 )
-from autotune.compiler.ir.types import BOOL, DType, dtype_of
+from autotune.compiler.ir.types import BOOL, INDEX, DType, dtype_of
 from autotune.compiler.target import Target
 
 # Up to this many vectors are loaded and shuffled before a gather is cheaper.
@@ -186,8 +186,33 @@ class Memory:
     def _gather(self, index: Index, mask: Mask) -> Value:
         lanes = max(len(index.pattern), *(term.lanes for term, _ in index.terms), 1)
         active = spread(self.fn, operate(self.fn, "and", mask.lanes, mask.whole), lanes)
-        pointers = f"<{lanes} x ptr> align {self.dtype.size} {self._pointers(index, lanes)}"
-        return self._masked_call("gather", f"v{lanes}p0", pointers, active)
+        if self.target.can_gather(self.dtype.bits):
+            pointers = f"<{lanes} x ptr> align {self.dtype.size} {self._pointers(index, lanes)}"
+            return self._masked_call("gather", f"v{lanes}p0", pointers, active)
+        return self._read_each(index, active)
+
+    def _read_each(self, index: Index, active: Value) -> Value:
+        """A gather by scalar loads, with no branch: an inactive lane reads the buffer's origin."""
+        fn, lanes, zero = self.fn, active.lanes, constant(0, self._stored)
+        places = {n: Index(index.terms, index.offset + at) for n, at in enumerate(index.pattern)}
+        if not index.is_regular or not active.known:
+            # Through memory, since loading each offset back is cheaper than extracting it.
+            offsets, spill = (
+                select(fn, active, materialize(fn, index), constant(0, INDEX)),
+                fn.alloca(8 * lanes, 64),
+            )
+            fn.do(f"store volatile {spread(fn, offsets, lanes).typed}, ptr {spill}")
+            texts = [
+                fn.value(f"load volatile i64, ptr {fn.offset(spill, 8 * n)}") for n in range(lanes)
+            ]
+            places = {n: index_of(Value(text, INDEX)) for n, text in enumerate(texts)}
+        result = spread(fn, zero, lanes)
+        for lane, place in places.items():
+            if not active.known or active.known[lane]:
+                element = self._read(place, 1, YES)
+                text = fn.pure(f"insertelement {result.typed}, {element.typed}, i64 {lane}")
+                result = Value(text, self._stored, lanes)
+        return result if active.known else select(fn, active, result, zero)
 
     def _masked_call(self, name: str, overload: str, pointer: str, mask: Value) -> Value:
         kind = llvm_type(self._stored, mask.lanes)

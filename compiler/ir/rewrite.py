@@ -109,6 +109,16 @@ def loads(*roots: Expr) -> list[Load]:
     return [node for node in nodes(*roots) if isinstance(node, Load)]
 
 
+def always_evaluated(*roots: Expr) -> set[Expr]:
+    """The nodes that are in no arm of a conditional."""
+    found, pending = set(), list(roots)
+    while pending:
+        if (expr := pending.pop()) not in found:
+            found.add(expr)
+            pending += expr.operands[:1] if isinstance(expr, IfExpr) else expr.operands
+    return found
+
+
 def may_raise(expr: Expr) -> bool:
     return any(isinstance(node, Checked | Subscript) for node in nodes(expr))
 

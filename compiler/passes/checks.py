@@ -5,6 +5,7 @@ from dataclasses import replace
 from autotune.compiler.ir.build import all_of, apply, cast, const
 from autotune.compiler.ir.expr import TRUE, Expr, Subscript, affine_parts, linear
 from autotune.compiler.ir.rewrite import (
+    always_evaluated,
     bottom_up,
     evaluated,
     map_children,
@@ -55,7 +56,7 @@ def _in_range(subscript: Subscript, loop: For) -> Expr | None:
     if not terms.pop(loop.var, 0):
         return None
     within = linear(term for term in terms.items() if term[0] in bound)
-    known = set(nodes(loop.start, loop.stop))
+    known = always_evaluated(loop.start, loop.stop)
     for atom in terms.keys() - bound:
         if atom.vars & (bound | {loop.var}) or not (atom.is_pure or atom in known):
             return None

@@ -64,8 +64,11 @@ def _hoist_from(scope: Scope, facts: Facts, budget: int) -> Stmt:
             else _hoist_from(replace(scope, body=body), facts, budget * size // max(sum(sizes), 1))
             for body, size in zip((taken, skipped), sizes)
         )
+        is_whole = not staying and then is branch.then
         # The second copy binds new variables: no variable is bound twice.
-        hoisted = when(and_then(rising), first, with_fresh_vars(second))
+        hoisted = when(
+            branch.condition if is_whole else and_then(rising), first, with_fresh_vars(second)
+        )
         is_harmless = all(_cannot_fail(part, facts) for part in rising)
         return when(TRUE if is_harmless else _runs(scope), hoisted)
     return scope

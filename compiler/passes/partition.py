@@ -7,7 +7,14 @@ from itertools import pairwise
 from autotune.compiler.ir.build import apply, floordiv, less
 from autotune.compiler.ir.expr import TRUE, Expr, Op, Subscript, Var, affine_parts, linear
 from autotune.compiler.ir.facts import Facts, Interval, primitive
-from autotune.compiler.ir.rewrite import children, evaluated, map_children, nodes, with_fresh_vars
+from autotune.compiler.ir.rewrite import (
+    always_evaluated,
+    children,
+    evaluated,
+    map_children,
+    nodes,
+    with_fresh_vars,
+)
 from autotune.compiler.ir.size import GROWTH_LIMIT, code_size
 from autotune.compiler.ir.stmt import NOTHING, For, If, Kind, Stmt, block, when
 from autotune.compiler.ir.types import INDEX
@@ -47,8 +54,11 @@ def _partition(loop: For, outside: Facts, inside: Facts) -> Stmt:
     """Cut along each form that the conditions compare. A form is a sum of the loop's variable and
     outer ones, such as the number of a register tile within the whole matrix."""
     borders: dict[Expr, list[Interval]] = {}
+    read_on_entry = always_evaluated(loop.start, loop.stop)
     for form, border in _borders(loop.body, loop.var, inside, frozenset(), frozenset()):
-        borders.setdefault(form, []).append(border)
+        # What the bounds read does not change in the loop, so it is as good as an outer variable.
+        if all(atom.is_pure or atom in read_on_entry for atom, _ in affine_parts(form)[0]):
+            borders.setdefault(form, []).append(border)
     if loop.kind is Kind.SERIAL and len(borders) == 1:
         [(form, undecided)] = borders.items()
         factor = dict(affine_parts(form)[0]).get(loop.var, 0)
@@ -76,10 +86,10 @@ def _borders(
     """
     exprs = () if isinstance(stmt, For) else evaluated(stmt)
     for index in _compared(exprs, var):
-        if index.vars & dynamic or not index.is_pure:
+        if index.vars & dynamic:
             continue
         outer = linear(term for term in affine_parts(index)[0] if not term[0].vars & static)
-        if var in outer.vars:
+        if var in outer.vars and (index - outer).is_pure:
             form, scale, _ = primitive(outer)
             lo, hi = facts.bounds(index - outer)
             if scale > 0:
@@ -102,7 +112,7 @@ def _compared(exprs: tuple[Expr, ...], var: Var) -> Iterator[Expr]:
         match node:
             case Op("nonneg", (index,)):
                 yield index
-            case Subscript(index, extent):
+            case Subscript(index, extent) if index.is_pure:
                 yield from (index, extent - 1 - index)
             case Op("min" | "max" as name, (a, b)) if node.dtype is INDEX:
                 # A tie counts as choosing the operand that varies, as the interior does.

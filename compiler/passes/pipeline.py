@@ -29,10 +29,10 @@ def lower(program: Program, lowering: Lowering, target: Target) -> Program:
         (True, simplify),
         # Refuses oversized code before any time is spent on it.
         (True, check_size),
+        # Before partitioning, so that one test serves a loop and its tail.
+        (True, check_ranges_once),
         # Before hoisting: it decides conditions outright, where hoisting only moves them.
         (lowering.partition, partition_loops),
-        # After partitioning, which removes the checks that constant bounds decide.
-        (True, check_ranges_once),
         (lowering.hoist, hoist_conditions),
         (True, privatize),
         # Late, so that the passes above see one node where there will be twenty.
