@@ -224,10 +224,7 @@ def _alone(context: Context, around: list[Stmt], loop: For) -> str | None:
 def _in_parts(context: Context, around: list[Stmt], loop: For) -> str | None:
     """A reduction: each part of the loop has results of its own, which are then combined."""
     s, outer = context.schedule, loops_in(around)
-    if (
-        not all(each.is_reduction for each in conflicts(s.program, around, loop))
-        or _trips(loop) < 2 * _PARTS
-    ):
+    if not loop.extent or not all(each.is_reduction for each in conflicts(s.program, around, loop)):
         return None
     stages = _reductions(s, loop.var.name)
     parts, _ = s.split(loop.var.name, count(_trips(loop), _PARTS))

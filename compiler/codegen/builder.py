@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count
 
 from autotune.compiler.ir.expr import Fault
@@ -79,6 +80,11 @@ class Function:
         name = f"%v{next(self._numbers)}"
         self._prologue.append(f"  {name} = alloca [{nbytes} x i8], align {align}")
         return name
+
+    @cached_property
+    def spill(self) -> str:
+        """A slot for one vector of indices, to be written and read back at once."""
+        return self.alloca(8 * 256, 64)
 
     def offset(self, pointer: str, amount: int | str, unit: str = "i8") -> str:
         if amount == 0:

@@ -197,14 +197,10 @@ class Memory:
         places = {n: Index(index.terms, index.offset + at) for n, at in enumerate(index.pattern)}
         if not index.is_regular or not active.known:
             # Through memory, since loading each offset back is cheaper than extracting it.
-            offsets, spill = (
-                select(fn, active, materialize(fn, index), constant(0, INDEX)),
-                fn.alloca(8 * lanes, 64),
-            )
-            fn.do(f"store volatile {spread(fn, offsets, lanes).typed}, ptr {spill}")
-            texts = [
-                fn.value(f"load volatile i64, ptr {fn.offset(spill, 8 * n)}") for n in range(lanes)
-            ]
+            offsets = select(fn, active, materialize(fn, index), constant(0, INDEX))
+            fn.do(f"store volatile {spread(fn, offsets, lanes).typed}, ptr {fn.spill}")
+            slots = [fn.offset(fn.spill, 8 * lane) for lane in range(lanes)]
+            texts = [fn.value(f"load volatile i64, ptr {slot}") for slot in slots]
             places = {n: index_of(Value(text, INDEX)) for n, text in enumerate(texts)}
         result = spread(fn, zero, lanes)
         for lane, place in places.items():

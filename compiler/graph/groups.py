@@ -26,10 +26,12 @@ from autotune.compiler.graph.nodes import (
 )
 from autotune.compiler.graph.optimize import finish_region
 from autotune.compiler.graph.patterns import contraction_of
+from autotune.compiler.graph.summation import with_partial_sums
 from autotune.compiler.ir.build import cast
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.digest import digest
 from autotune.compiler.ir.expr import FALSE, TRUE
+from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import (
     evaluated,
     loads,
@@ -180,6 +182,7 @@ def _may_join(stage: Stage, group: Region) -> bool:
 
 def _group(nodes: Region, visible: frozenset[Buffer]) -> Group:
     """The parameters are in order of first use, so that equal groups have equal programs."""
+    nodes = [with_partial_sums(node, Facts()) for node in nodes]
     shared = visible - writes(nodes[:-1])
     used: list[Buffer] = []
     for stmt in walk(to_loops(nodes, shared)):

@@ -3,18 +3,31 @@
 import math
 from dataclasses import replace
 
+from autotune.compiler.graph.nodes import (
+    Branch,
+    Loop,
+    Node,
+    Region,
+    descend,
+    regions,
+    stages,
+    with_regions,
+)
 from autotune.compiler.graph.patterns import contraction_of
-from autotune.compiler.ir.build import address, if_expr, less, neutral
-from autotune.compiler.ir.expr import Load, Var, affine_parts
+from autotune.compiler.ir.build import address, floordiv, if_expr, less, neutral
+from autotune.compiler.ir.expr import TRUE, ZERO, Const, Load, Var, affine_parts, as_index
+from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import loads, substitution
 from autotune.compiler.ir.stage import Stage
-from autotune.compiler.ir.types import dense
+from autotune.compiler.ir.types import Buffer, dense
 
 # The most terms that one running sum of floats takes. A stage may have more only where they are
 # adjacent in memory, and then templates must spread them over the lanes of vectors.
 RUNNING_TERMS, _ADJACENT_TERMS = 128, 2048
 # Any reduction is cut into blocks of this many terms if it has too few results for many threads.
 _SHARED_TERMS, _FEW_RESULTS = 16384, 256
+# The iterations of an explicit loop that go into one partial sum.
+_LOOP_TERMS = 1024
 
 
 def in_blocks(stage: Stage) -> list[Stage]:
@@ -59,3 +72,67 @@ def _is_adjacent(stage: Stage) -> bool:
     var, extent = stage.over[-1]
     steps = [dict(affine_parts(address(load))[0]).get(var, 0) for load in loads(stage.body)]
     return extent >= 16 and all(abs(step) <= 1 for step in steps)
+
+
+def with_partial_sums(node: Node, facts: Facts) -> Node:
+    """The same for the float sums in explicit loops that could not be made stages.
+
+    for i in range(n):                for block in range(n // 1024):
+        ...; s += f(i)        =>          p = 0
+                                          for i in range(1024): ...; p += f(block * 1024 + i)
+                                          s += p
+    """
+    inside = facts.inside(node.var, node.start, node.stop) if isinstance(node, Loop) else facts
+    node = with_regions(node, [[with_partial_sums(n, inside) for n in r] for r in regions(node)])
+    if not isinstance(node, Loop) or not (sums := _sums(node)):
+        return node
+    if any(isinstance(inner, Loop) and _sums(inner).keys() & sums for inner in descend(node.body)):
+        node = replace(node, body=_summed_apart(node.body, sums))
+    return _strip_mined(node, sums, facts, levels=2)
+
+
+def _strip_mined(loop: Loop, sums: dict[Buffer, Load], facts: Facts, levels: int) -> Loop:
+    length = loop.stop - loop.start
+    # Bounds that come from an array are those of a row, which is short far more often than not.
+    is_row = any(buffer.shape for buffer in length.buffers)
+    is_short = facts.bounds(length).hi <= 2 * _LOOP_TERMS
+    if is_row or is_short or not levels or loop.proceed is not TRUE:
+        return loop
+    block = Var(f"{loop.var.name}_block")
+    position = block * _LOOP_TERMS + loop.var
+    body = [each.rewritten(substitution({loop.var: loop.start + position})) for each in loop.body]
+    if (loop.header.extent or 1) % _LOOP_TERMS:
+        body = [Branch(less(position, length), body, [])]
+    body = _summed_apart([Loop(loop.var, ZERO, as_index(_LOOP_TERMS), body)], sums)
+    blocks = Loop(block, ZERO, floordiv(length - 1, _LOOP_TERMS) + 1, body)
+    return _strip_mined(blocks, sums, facts, levels - 1)
+
+
+def _sums(loop: Loop) -> dict[Buffer, Load]:
+    """The single floats that the loop adds to, and does nothing else with."""
+    inside = stages(loop.body)
+    local = {stage.buffer for stage in inside if not stage.accumulates}
+    targets = [stage.target for stage in inside if stage.buffer not in local | loop.reads]
+    return {
+        target.buffer: target
+        for target in targets
+        if target.dtype.is_float and all(isinstance(index, Const) for index in target.indices)
+        if all(
+            s.target is target and s.reducer == "add" for s in inside if s.buffer is target.buffer
+        )
+    }
+
+
+def _summed_apart(body: Region, sums: dict[Buffer, Load]) -> Region:
+    parts = {buffer: Load(dense(f"{buffer.name}_part", (), buffer.dtype), ()) for buffer in sums}
+
+    def redirected(node: Node) -> Node:
+        if isinstance(node, Stage) and node.buffer in parts:
+            return replace(node, target=parts[node.buffer])
+        return with_regions(node, [[*map(redirected, region)] for region in regions(node)])
+
+    starts = [Stage(part, (), neutral("add", part.dtype)) for part in parts.values()]
+    ends = [
+        Stage(sums[buffer], (), part, "add", accumulates=True) for buffer, part in parts.items()
+    ]
+    return [*starts, *map(redirected, body), *ends]

@@ -45,3 +45,42 @@ def test_no_config_puts_thousands_of_terms_into_one_running_sum():
     x, picks = np.full(10, 0.1, "float32"), np.arange(200_000, dtype="int32") % 10
     for result in under_sampled_configs(at.jit(lambda x, i: x[i].sum()), x, picks, samples=12):
         np.testing.assert_allclose(result, 20_000, rtol=3e-6)
+
+
+def moments(x):
+    first, second = np.float32(0), np.float32(0)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            root = np.sqrt(x[i, j]) / np.float32(3)
+            first += root
+            second += root * root
+    return first, second
+
+
+def decaying(x):
+    level, total = np.float32(0), np.float32(0)
+    for value in x.ravel():
+        level = max(level * np.float32(0.5), value)
+        total += level
+    return total
+
+
+@pytest.mark.parametrize("shape", [(1, 3_000_001), (1500, 2000), (1_000_000, 3)])
+def test_sums_in_loops_that_are_no_stages_are_blocked_too(shape):
+    x = np.full(shape, 0.7, "float32")
+    root = np.sqrt(x[0, 0]) / np.float32(3)
+    for result in under_sampled_configs(at.jit(moments), x, samples=2):
+        np.testing.assert_allclose(result, np.float64([root, root * root]) * x.size, rtol=3e-5)
+    np.testing.assert_allclose(at.jit(decaying)(x), x.sum(dtype="float64"), rtol=3e-5)
+
+
+def test_a_series_of_run_time_length_keeps_its_small_terms():
+    @at.jit
+    def harmonic(terms):
+        total = np.float32(0)
+        for n in range(1, terms + 1):
+            total += np.float32(1) / np.float32(n)
+        return total
+
+    for terms in (0, 1, 1025, 30_000_000):
+        np.testing.assert_allclose(harmonic(terms), np.sum(1 / np.arange(1, terms + 1)), rtol=3e-6)
