@@ -22,30 +22,24 @@ def default_blocks(context: Context, tile: Tile, whole: Collection[Axis]) -> dic
     spatial = [axis for axis in tile.axes if not axis.is_reduced]
     tiles = {axis: count(axis.extent, tile.size(axis)) for axis in spatial}
     sizes = {axis: tiles[axis] if axis in whole else 1 for axis in spatial}
-    terms = prod(axis.extent for axis in tile.axes if axis.is_reduced)
-    is_transposing = (
-        tile.column
-        and tile.row
-        and any(
-            along is not None and abs(along) > 4 and across in (1, -1)
-            for along, across in zip(tile.column.steps, tile.row.steps)
-        )
-    )
+    # A reduction reads several elements for each that it writes.
+    weight = min(prod(axis.extent for axis in tile.axes if axis.is_reduced), 4)
     for axis in (tile.column, tile.row):
         if axis in sizes and axis not in whole:
-            elements = min(terms, 4) * prod(
-                min(n * tile.size(each), each.extent) for each, n in sizes.items()
-            )
-            room = (
-                count(_TRANSPOSED_SIDE, tile.size(axis))
-                if is_transposing
-                else _BLOCK_ELEMENTS // elements
-            )
+            elements = prod(min(n * tile.size(each), each.extent) for each, n in sizes.items())
+            room = _BLOCK_ELEMENTS // (weight * elements)
+            room = count(_TRANSPOSED_SIDE, tile.size(axis)) if _transposes(tile) else room
             # Leave each thread a few blocks, where the other axes do not.
             others = prod(count(tiles[each], sizes[each]) for each in spatial if each is not axis)
             parts = max(count(tiles[axis], max(room, 1)), count(4 * context.threads - 4, others))
             sizes[axis] = count(tiles[axis], parts)
     return sizes
+
+
+def _transposes(tile: Tile) -> bool:
+    """Whether some access is scattered along the lanes and contiguous along the rows."""
+    steps = zip(tile.column.steps, tile.row.steps) if tile.column and tile.row else ()
+    return any(abs(along or 0) > 4 and across in (1, -1) for along, across in steps)
 
 
 def in_blocks(

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import prod
 
-from autotune.compiler.graph.inlining import cost, evaluations, is_padding
+from autotune.compiler.graph.inlining import MAX_DEPTH, cost, evaluations, is_padding
 from autotune.compiler.ir.expr import Op
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.schedule import Schedule
@@ -21,8 +21,8 @@ from autotune.search_space.registers import Tile, apply_tile, choose_tile
 LEVELS = ("tile", "row", "block")
 # A placement may compute each element this many times over; past that, it moves outward.
 _MOST_REPEATS = 3.5
-# Instructions that inlining may add for each element, beyond which it is not even offered.
-_MOST_RECOMPUTED = 200
+# Instructions that inlining may add for each element: by default, and at all.
+_CHEAP, _MOST_RECOMPUTED = 4, 200
 
 
 @dataclass(frozen=True)
@@ -54,25 +54,42 @@ def choose_places(
     for name in reversed(names):
         stage, label = stages[name], prefixes[name]
         readers = [other for other in stages.values() if stage.buffer in other.reads]
-        repeats = sum(evaluations(stage, reader) for reader in readers) / stage.points
-        # Its own load comes in place of the one from its buffer.
-        extra = 0 if is_padding(stage.body) else (cost(stage.body) - 1) * (repeats - 1)
-        is_shallow = all(stage.body.depth + reader.body.depth < 40 for reader in readers)
-        can_inline = not stage.reducer and extra <= _MOST_RECOMPUTED and is_shallow
-        is_rowwise = all(_reads_once(reader, stage) for reader in readers)
-        default = "tile" if repeats <= 1 else "row" if is_rowwise else "block"
-        default = "inline" if can_inline and extra <= 4 else default
-        default = default if "tile" in levels else "block"
         tile = choose_tile(context, stage, label, is_alone=False)
-        default = "root" if tile.streams else default
-        place = context.knobs.choice(
-            f"{label}place", ["inline"] * can_inline + [*levels, "root"], default
-        )
+        choices = ["inline"] * (_cost_inline(stage, readers) <= _MOST_RECOMPUTED) + [
+            *levels,
+            "root",
+        ]
+        default = "root" if tile.streams else _natural_place(stage, readers, levels)
+        place = context.knobs.choice(f"{label}place", choices, default)
         if place == "inline":
             context.schedule.inline(name)
         else:
             producers.append(Producer(name, stage, label, place, tile))
     return producers
+
+
+def _repeats(stage: Stage, readers: list[Stage]) -> float:
+    """How often each element is read."""
+    return sum(evaluations(stage, reader) for reader in readers) / stage.points
+
+
+def _cost_inline(stage: Stage, readers: list[Stage]) -> float:
+    """The instructions that inlining adds for each element."""
+    if stage.reducer or any(stage.body.depth + r.body.depth > MAX_DEPTH for r in readers):
+        return math.inf
+    # Its own load comes in place of the one from its buffer.
+    return 0 if is_padding(stage.body) else (cost(stage.body) - 1) * (_repeats(stage, readers) - 1)
+
+
+def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) -> str:
+    """As far in as it can go without being computed over again."""
+    if "tile" not in levels:
+        return "block"
+    if _cost_inline(stage, readers) <= _CHEAP:
+        return "inline"
+    if _repeats(stage, readers) <= 1:
+        return "tile"
+    return "row" if all(_reads_once(reader, stage) for reader in readers) else "block"
 
 
 def _reads_once(reader: Stage, stage: Stage) -> bool:
@@ -106,10 +123,8 @@ def _try_at(s: Schedule, producer: Producer, at: str) -> bool:
         return False
     extents = [s.extent(loop) for loop in s.loops(producer.name)]
     first = len(extents) - len(stage.extents)
-    if (
-        prod(extents[:first]) * prod(map(min, extents[first:], stage.shape))
-        > _MOST_REPEATS * stage.buffer.size
-    ):
+    computed = math.prod(extents[:first]) * math.prod(map(min, extents[first:], stage.shape))
+    if computed > _MOST_REPEATS * stage.buffer.size:
         s.restore(before)
         return False
     return True

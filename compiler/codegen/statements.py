@@ -3,15 +3,7 @@
     int32_t kernel(void **buffers, char *scratch, pool *threads);
 
 `buffers` points at the origin of each parameter, and `scratch` is aligned to 64 bytes. The result
-is 0, or the number of a fault, counted from 1. The pool is
-
-    struct {
-        void (*run)(pool *, task, void *closure, int64_t count, int64_t threads, int64_t chunks);
-        volatile int64_t interrupted;
-    }
-
-where `run` cuts each thread's share of `count` iterations into `chunks`, and for each calls
-`void task(void *closure, int64_t begin, int64_t end, int64_t thread)`.
+is 0, or the number of a fault, counted from 1.
 """
 
 from __future__ import annotations
@@ -25,10 +17,11 @@ from autotune.compiler.codegen.expressions import Expressions
 from autotune.compiler.codegen.indices import Index, combine, index_of, materialize
 from autotune.compiler.codegen.memory import Mask, Memory
 from autotune.compiler.codegen.storage import ALIGNMENT, footprint, lay_out
+from autotune.compiler.codegen.tasks import is_interrupted, run_on_threads
 from autotune.compiler.codegen.values import NO, YES, Value, any_lane, constant, constants, spread
 from autotune.compiler.ir.expr import FALSE, TRUE, Fault, Op, Var
 from autotune.compiler.ir.operations import identity
-from autotune.compiler.ir.rewrite import free_vars, reads, walk, writes
+from autotune.compiler.ir.rewrite import free_vars, reads, writes
 from autotune.compiler.ir.stmt import (
     NOTHING,
     Allocate,
@@ -45,16 +38,13 @@ from autotune.compiler.ir.stmt import (
     block,
 )
 from autotune.compiler.ir.types import BOOL, INDEX, Buffer
-from autotune.compiler.schedule.navigate import loops_in, unwrap
+from autotune.compiler.schedule.navigate import unwrap
 from autotune.compiler.target import Target
 
 # A buffer goes on the stack, whence LLVM may lift it into registers, if it is about the size of
 # the register file, and if the frame stays far below the smallest stack that a thread may have.
 _STACK_BUFFER_BYTES = 4 << 10
 _STACK_FRAME_BYTES = 64 << 10
-# Chunks for each thread. Iterations of unequal cost, such as the rows of a sparse matrix, need
-# many to balance; taking a chunk costs some nanoseconds.
-_EVEN_CHUNKS, _UNEVEN_CHUNKS = 8, 128
 
 INTERRUPTED = Fault(KeyboardInterrupt, "")
 
@@ -133,7 +123,7 @@ class _Emitter:
             case Raise(fault):
                 self.fn.fail_unless("false", fault)
             case Poll():
-                flag = self.fn.value(f"load volatile i64, ptr {self.fn.offset('%pool', 8)}")
+                flag = is_interrupted(self.fn)
                 self.fn.fail_unless(self.fn.value(f"icmp eq i64 {flag}, 0"), INTERRUPTED)
             case Call(callee):
                 self.call(callee)
@@ -185,36 +175,24 @@ class _Emitter:
         varying = [var for var, index in self.indices.items() if index.terms and var in free]
         name = f"{self.name}.{len(module.functions)}"
         inner = _Emitter(module, name, self.target, buffers, used - written, len(varying) + 2)
-        *captured, begin, end = (Value(f"%index{n}", INDEX) for n in range(len(varying) + 2))
-        inner.indices = self.indices | dict(zip(varying, map(index_of, captured)))
+        *outer, begin, end = (Value(f"%index{n}", INDEX) for n in range(len(varying) + 2))
+        inner.indices = self.indices | dict(zip(varying, map(index_of, outer)))
         inner.serial_loop(loop, begin, end)
 
-        # The closure's first field is the status, where a task leaves its fault.
-        fields = ["i64 0", f"ptr {fn.offset('%scratch', self.scratch_used)}", "ptr %pool"]
-        fields += [f"ptr {self.memory[buffer].pointer}" for buffer in buffers]
-        fields += [materialize(fn, self.indices[var]).typed for var in varying] + [start.typed]
-        task = module.function(f"internal void @{name}.task(ptr %in, i64 %a, i64 %b, i64 %thread)")
-        kinds = [field.split()[0] for field in fields]
-        scratch, *args, first = (task.field(kinds[n], "%in", 8 * n) for n in range(1, len(kinds)))
-        own = task.offset(scratch, task.value(f"mul i64 %thread, {inner.scratch_needed}"))
-        bounds = [f"i64 {task.value(f'add i64 {first}, {bound}')}" for bound in ("%a", "%b")]
-        typed = [f"{kind} {arg}" for kind, arg in zip(kinds[2:], args)]
-        status = inner.finish(task, [f"ptr {own}", *typed, *bounds])
-        report = f"store atomic i32 {status}, ptr %in monotonic, align 4"
-        task.branch(task.value(f"icmp ne i32 {status}, 0"), lambda: task.do(report), None)
-        task.do("ret void")
+        captured = [f"ptr {fn.offset('%scratch', self.scratch_used)}", start.typed, "ptr %pool"]
+        captured += [f"ptr {self.memory[buffer].pointer}" for buffer in buffers]
+        captured += [materialize(fn, self.indices[var]).typed for var in varying]
 
-        threads, iterations = self.target.threads, operate(fn, "sub", stop, start).typed
+        def perform(task: Function, operands: list[str], thread: str, *steps: str) -> str:
+            scratch, first, *rest = operands
+            own = task.offset(scratch, task.value(f"mul i64 {thread}, {inner.scratch_needed}"))
+            args = [f"{given.split()[0]} {loaded}" for given, loaded in zip(captured[2:], rest)]
+            bounds = [f"i64 {task.value(f'add i64 {first}, {step}')}" for step in steps]
+            return inner.finish(task, [f"ptr {own}", *args, *bounds])
+
+        threads, count = self.target.threads, operate(fn, "sub", stop, start).text
         self.reserve(threads * inner.scratch_needed)
-        is_even = all(
-            other.proceed is TRUE and other.stop.is_pure for other in loops_in(walk(loop.body))
-        )
-        is_even &= not any(isinstance(s, If) and not s.condition.is_pure for s in walk(loop))
-        closure, chunks = fn.array(fields), _EVEN_CHUNKS if is_even else _UNEVEN_CHUNKS
-        job = f"ptr @{name}.task", f"ptr {closure}", iterations, f"i64 {threads}", f"i64 {chunks}"
-        fn.call("void", fn.field("ptr", "%pool", 0), "ptr %pool", *job)
-        status = fn.field("i32", closure, 0)
-        fn.return_unless(fn.value(f"icmp eq i32 {status}, 0"), status)
+        run_on_threads(fn, f"{name}.task", loop, count, threads, captured, perform)
 
     def call(self, callee: Program) -> None:
         fn, kernel = self.fn, self.callees[callee]
