@@ -76,13 +76,26 @@ class Compiled:
                 return result
         # The same workload may be spelled another way, with keywords for instance.
         workload = Workload(self._function, args, kwargs, self._options)
-        if workload.digest != self._digest:
-            raise ValueError(
-                f"this was compiled for {self._description}, not for {workload}; shapes, dtypes, "
-                "strides and static values must all agree"
-            )
-        self._entries = [self.entry(workload.traced.signature), *self._entries[:7]]
+        if workload.digest == self._digest:
+            entry = self.entry(workload.traced.signature)
+        else:
+            entry = self._for_other_layout(workload).entry()
+        self._entries = [entry, *self._entries[:7]]
         return run_entry(self._entries[0], args, kwargs)
+
+    def _for_other_layout(self, workload: Workload) -> Compiled:
+        """For arrays of the same shapes that lie otherwise in memory: as much of the config as
+        their space has."""
+        if str(workload) != self._description:
+            raise ValueError(f"this was compiled for {self._description}, not for {workload}")
+        if self.origin == "given" and not self.config and self._units:
+            raise ValueError(
+                f"this schedule of {workload} is for arrays with other strides or overlaps, or for "
+                "other values of what the function reads"
+            )
+        knobs = workload.space(self.target).knobs
+        fitting = {k.name: self.config[k.name] for k in knobs if k.allows(self.config.get(k.name))}
+        return prepare(workload, fitting, None, self.target)
 
     def entry(self, signature: Signature | None = None) -> Callable[..., Any]:
         """The native function, which returns `NotImplemented` for a call that it is not for."""

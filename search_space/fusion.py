@@ -77,6 +77,8 @@ def _cost_inline(stage: Stage, readers: list[Stage]) -> float:
     """The instructions that inlining adds for each element."""
     if stage.reducer or any(stage.body.depth + r.body.depth > MAX_DEPTH for r in readers):
         return math.inf
+    if stage.body.choices and any(r.body.choices for r in readers) and not is_padding(stage.body):
+        return math.inf
     # Its own load comes in place of the one from its buffer.
     return 0 if is_padding(stage.body) else (cost(stage.body) - 1) * (_repeats(stage, readers) - 1)
 

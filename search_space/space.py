@@ -98,7 +98,7 @@ class Space:
         return self.join({space: space.default for space in self.parts.values()})
 
     def sample(self, seed: int | None = None) -> Config:
-        draw = random.Random(seed)
+        draw = random.Random(None if seed is None else int(seed))
         drawn = self.separate({knob.name: draw.choice(knob.choices) for knob in self.knobs})
         return self.join({space: space.schedule(config)[1] for space, config in drawn.items()})
 

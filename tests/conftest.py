@@ -13,7 +13,7 @@ def object_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def own_folders(monkeypatch, tmp_path, object_cache):
-    """No test sees the user's database, cache or settings. The default database is a missing one."""
+    """No test sees the user's database, cache or settings. The default database is missing."""
     for setting in ("AUTOTUNE_DB", "AUTOTUNE_STRICT", "AUTOTUNE_DISABLE"):
         monkeypatch.delenv(setting, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))

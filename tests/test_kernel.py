@@ -183,3 +183,13 @@ def test_strict_mode_refuses_an_untuned_workload(monkeypatch):
     monkeypatch.setenv("AUTOTUNE_STRICT", "1")
     with pytest.raises(at.Error, match="not tuned"):
         simulate(floats(9), 0.5)
+
+
+def test_compiled_code_takes_the_same_shapes_in_another_layout():
+    x = np.arange(35, dtype="float32").reshape(5, 7)
+    workload = at.jit(lambda x: x.sum(axis=1)).workload(x)
+    compiled = at.compile(workload, config=at.space(workload).sample(np.int64(3)))
+    for other in (np.asfortranarray(x), x[::-1], x):
+        assert compiled(other).tolist() == other.sum(axis=1).tolist()
+    with pytest.raises(ValueError, match="other strides"):
+        at.compile(at.schedule(workload))(np.asfortranarray(x))

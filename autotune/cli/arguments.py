@@ -57,6 +57,7 @@ def parse_workload(words: Sequence[str]) -> Workload:
     kwargs = {key: value for key, value in values.items() if isinstance(key, str)}
     signature = inspect.signature(kernel.function, follow_wrapped=False)
     try:
+        signature.bind_partial(*args, **kwargs)  # names a misspelt keyword before a missing one
         signature.bind(*args, **kwargs)
     except TypeError as error:
         parameters = ", ".join(signature.parameters)

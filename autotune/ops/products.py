@@ -25,7 +25,10 @@ def csr_matmul(data: Any, indices: Any, indptr: Any, dense: Any) -> Any:
         raise ValueError(f"csr_matmul: dense must be a vector or a matrix, not {dense.shape}")
     out = np.empty((len(indptr) - 1, *dense.shape[1:]), np.result_type(data, dense))
     for row in range(len(out)):
+        start, stop = indptr[row], indptr[row + 1]
+        if (start < 0) | (stop < start):
+            raise IndexError("csr_matmul: a row pointer is out of bounds: negative or decreasing")
         out[row] = 0
-        for k in range(indptr[row], indptr[row + 1]):
+        for k in range(start, stop):
             out[row] += data[k] * dense[indices[k]]
     return out

@@ -24,7 +24,7 @@ class _Neighbours(optuna.samplers.BaseSampler):
     the space is far slower. So a proposal is a leader with a few knobs turned."""
 
     def __init__(self, knobs: Mapping[str, Knob], seed: int | None) -> None:
-        self._knobs, self._random = knobs, random.Random(seed)
+        self._knobs, self._random = knobs, random.Random(None if seed is None else int(seed))
         self.distributions: dict[str, BaseDistribution] = {
             name: CategoricalDistribution(knob.choices) for name, knob in knobs.items()
         }

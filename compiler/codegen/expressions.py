@@ -38,6 +38,7 @@ from autotune.compiler.ir.expr import (
 )
 from autotune.compiler.ir.intrinsic import Instruction
 from autotune.compiler.ir.operations import evaluate
+from autotune.compiler.ir.rewrite import always_evaluated, nodes
 from autotune.compiler.ir.types import BOOL, INDEX, Buffer, dtype_of
 
 # Unrolling asks for the same address once for each copy.
@@ -94,6 +95,11 @@ class Expressions:
                 return constant(number, dtype)
             case IfExpr(condition, then, otherwise):
                 holds = self.value(condition)
+                # What both arms need is emitted once, and with no mask of theirs.
+                shared = always_evaluated(then) & always_evaluated(otherwise)
+                for node in nodes(then) if shared else ():
+                    if node in shared and not node.is_pure:
+                        self.value(node)
                 chosen = self._under(holds, then)
                 other = self._under(operate(self.fn, "not", holds), otherwise)
                 if chosen and other:

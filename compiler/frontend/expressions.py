@@ -164,7 +164,9 @@ def choose(
         chosen = apply("or", condition, b)
     else:
         chosen = if_expr(condition, a, b)
-    return kind.wrap(trace.snapshot(chosen) if node.then or node.otherwise else chosen)
+    return trace.shallow(
+        kind.wrap(trace.snapshot(chosen) if node.then or node.otherwise else chosen)
+    )
 
 
 def _is_snapshot(node: object, construct: Construct) -> bool:

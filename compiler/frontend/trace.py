@@ -21,7 +21,7 @@ from autotune.compiler.frontend.values import (
     check_rank,
     map_leaves,
 )
-from autotune.compiler.graph.inlining import MAX_DEPTH
+from autotune.compiler.graph.inlining import MAX_CHOICES, MAX_DEPTH
 from autotune.compiler.graph.nodes import Loop, Node, Region
 from autotune.compiler.ir.build import cast, const
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Fault, Var, as_index
@@ -179,9 +179,9 @@ class Trace:
 
     def shallow(self, value: Any) -> Any:
         """The same number. Rewrites recurse over expressions, so a deep one is stored."""
-        if not isinstance(value, Scalar) or value.expr.depth < MAX_DEPTH // 2:
+        expr = value.expr if isinstance(value, Scalar) else ZERO
+        if expr.depth < MAX_DEPTH // 2 and expr.choices <= MAX_CHOICES:
             return value
-        expr = value.expr
         stored = self.define(
             "value", (), lambda _: cast(expr, INT64) if expr.dtype is INDEX else expr
         )

@@ -12,6 +12,9 @@ from autotune.compiler.ir.types import INDEX, Buffer
 
 # Rewrites recurse over expressions, so a longer chain of operations is cut into stages.
 MAX_DEPTH = 60
+# Each arm of a conditional is simplified and emitted on its own, so their cost doubles with each
+# level. A chain of them is cut too.
+MAX_CHOICES = 3
 
 
 def inline_stages(region: Region, outer: frozenset[Buffer], keep: frozenset[Buffer]) -> Region:
@@ -69,7 +72,8 @@ def _absorb(stage: Stage, later: Region, readers: list[int]) -> bool:
     for n, node in merged.items():
         changed = stage.reads & node.writes
         if isinstance(node, Stage):
-            if node.body.depth > MAX_DEPTH or (changed and not _is_in_place(node)):
+            is_branchy = stage.body.choices and node.body.choices > MAX_CHOICES
+            if node.body.depth > MAX_DEPTH or is_branchy or (changed and not _is_in_place(node)):
                 return False
         elif changed and not _only_decides(later[n], stage.buffer):
             return False

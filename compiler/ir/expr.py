@@ -42,11 +42,15 @@ class Expr(metaclass=_Interned):
     vars: frozenset[Var]
     buffers: frozenset[Buffer]
     depth: int
+    choices: int  # how deeply conditionals nest in it
     is_pure: bool  # reads no memory and cannot fail, so it may be evaluated anywhere
 
     def _summarize(self, dtype: DType, operands: tuple[Expr, ...], *reads: Buffer) -> None:
         variables: frozenset[Var] = frozenset()
         buffers, depth = frozenset(reads), 0
+        choices = max((operand.choices for operand in operands), default=0) + isinstance(
+            self, IfExpr
+        )
         is_pure = not isinstance(self, Load | Subscript | Checked)
         for operand in operands:
             variables |= operand.vars
@@ -54,7 +58,7 @@ class Expr(metaclass=_Interned):
             depth = max(depth, operand.depth + 1)
             is_pure &= operand.is_pure
         self.__dict__.update(dtype=dtype, operands=operands, vars=variables, buffers=buffers)
-        self.__dict__.update(depth=depth, is_pure=is_pure)
+        self.__dict__.update(depth=depth, choices=choices, is_pure=is_pure)
 
     def __add__(self, other: Expr | int) -> Expr:
         if isinstance(other, int):

@@ -88,7 +88,7 @@ def test_sampled_configs_of_csr_matmul_agree_with_the_dense_product(columns, dty
 
 @pytest.mark.parametrize("columns", [(), (20,)])
 @pytest.mark.parametrize(
-    ("array", "value"), [(1, 53), (1, -54), (2, 10**6), (2, -(10**6)), (2, 2**62)]
+    ("array", "value"), [(1, 53), (1, -54), (2, 10**6), (2, -(10**6)), (2, 2**62), (2, -1), (2, 0)]
 )
 def test_a_bad_sparse_index_raises_under_every_config(columns, array, value):
     csr, dense = sparse(301, 53, "int64")[1], whole_numbers(53, *columns)

@@ -148,7 +148,8 @@ def call_static(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict
     has_arrays = any(isinstance(leaf, Array) for leaf in leaves((args, kwargs)))
     if not callable(function):
         raise TypeError(f"a {type(function).__name__.lower()} cannot be called")
-    if has_arrays or not (is_method or is_known or isinstance(function, np.ufunc)):
+    is_foldable = isinstance(function, np.ufunc) and is_static((args, kwargs))
+    if has_arrays or not (is_method or is_known or is_foldable):
         package = (getattr(function, "__module__", None) or "builtins").split(".")[0]
         name = f"{package}.{getattr(function, '__name__', function)}".removeprefix("builtins.")
         raise UnsupportedError(

@@ -121,3 +121,25 @@ def test_a_loop_of_one_trip_may_hold_several_updates():
 def test_a_program_may_have_hundreds_of_temporaries():
     a = whole_numbers(600)
     assert_array_equal(at.jit(lambda a: np.array([a[i] * 2 for i in range(600)]))(a), a * 2)
+
+
+def test_a_chain_of_guards_makes_code_in_proportion_to_its_length():
+    def chain(x, flags, out, steps):
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                v = x[i, j]
+                for k in steps:
+                    if flags[k] > 0 and j > k:  # noqa: SIM108
+                        v = v * 2
+                    else:
+                        v = v + x[i, j - k]
+                out[i, j] = v
+
+    x, flags, sizes = whole_numbers(9, 67), whole_numbers(12), []
+    for steps in (tuple(range(6)), tuple(range(12))):
+        compiled = at.compile(at.jit(chain).workload(x, flags, out := np.zeros_like(x), steps))
+        compiled(x, flags, out, steps)
+        chain(x, flags, expected := np.zeros_like(x), steps)
+        assert_array_equal(out, expected)
+        sizes.append(len(compiled.source("llvm")))
+    assert sizes[1] < 4 * sizes[0]
