@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from autotune.compiler.graph.inlining import MAX_DEPTH, cost, evaluations, is_padding
 from autotune.compiler.ir.expr import Op
+from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
@@ -76,6 +77,9 @@ def _repeats(stage: Stage, readers: list[Stage]) -> float:
 def _cost_inline(stage: Stage, readers: list[Stage]) -> float:
     """The instructions that inlining adds for each element."""
     if stage.reducer or any(stage.body.depth + r.body.depth > MAX_DEPTH for r in readers):
+        return math.inf
+    # Its reader may be packed or padded, which evaluates it where the user's program does not.
+    if may_raise(stage.body):
         return math.inf
     if stage.body.choices and any(r.body.choices for r in readers) and not is_padding(stage.body):
         return math.inf

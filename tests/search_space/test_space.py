@@ -6,6 +6,7 @@ import pytest
 import autotune as at
 from autotune.compiler.ir.rewrite import walk
 from autotune.compiler.ir.stmt import For, Kind
+from tests.sampling import under_sampled_configs
 from tests.scheduling import whole_numbers
 
 WORKLOADS = {
@@ -80,3 +81,12 @@ def test_knobs_owe_nothing_to_the_users_names():
 def test_a_bad_config_is_refused_with_the_choices(config, message):
     with pytest.raises(at.ScheduleError, match=message):
         at.compile(WORKLOADS["matmul"](), config=config)
+
+
+def test_every_config_takes_an_operand_that_may_raise():
+    def gathered_product(a, picks, b):
+        return np.clip(a[:, picks], 1, 3) @ b
+
+    args = whole_numbers(20, 8), np.arange(16) % 8, whole_numbers(16, 9)
+    for actual in under_sampled_configs(at.jit(gathered_product), *args, samples=12):
+        np.testing.assert_array_equal(actual, gathered_product(*args))
