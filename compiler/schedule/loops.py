@@ -64,6 +64,8 @@ def fuse(program: Program, names: Sequence[str]) -> tuple[Program, str]:
     fused = Var(Names(program).fresh("_".join(names)))
     indices: dict[Var, Expr] = {}
     for loop, position in zip(loops, unravel(fused, extents)):
+        # An index must mention the fused variable only if it moves with it.
+        position = ZERO if loop.extent == 1 < math.prod(extents) else position
         indices[loop.var] = substitution(indices)(loop.start) + position
     merged = For(fused, ZERO, as_index(math.prod(extents)), substitute(loops[-1].body, indices))
     sized = [loop for loop in loops if loop.extent != 1 and program.is_staged]

@@ -103,6 +103,15 @@ def test_a_reduced_loop_can_be_fused_with_a_spatial_one_but_not_then_run_in_para
     assert_array_equal(run(s), a @ b)
 
 
+def test_fusing_with_a_loop_of_one_iteration_does_not_hide_a_reduction():
+    s = schedule_of(matmul, a := whole_numbers(3, 5), b := whole_numbers(5, 1))
+    fused = s.fuse("j", "k")
+    with pytest.raises(at.ScheduleError, match="updates"):
+        s.parallel(fused)
+    s.vectorize(fused)
+    assert_array_equal(run(s), a @ b)
+
+
 def test_only_adjacent_loops_fuse():
     with pytest.raises(at.ScheduleError, match="the nest is i, j, k"):
         schedule_of(matmul, np.ones((2, 3)), np.ones((3, 4))).fuse("i", "k")
