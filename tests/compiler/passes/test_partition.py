@@ -68,5 +68,5 @@ def test_checking_sparse_indices_leaves_the_inner_loop_its_vector_code(target):
 def test_a_sparse_rows_own_entries_are_checked_once_and_loaded_as_vectors():
     s = at.schedule(at.ops.csr_matmul.workload(*(args := sparse((50,)))))
     s.vectorize(s.split("k", 8)[1])
-    assert "data[k0 * 8 + index(indptr[row]) + k1]" in show(lowered(s).body)
+    assert "data[k0 * 8 + index(start) + k1]" in show(lowered(s).body)
     assert_array_equal(run(s), at.ops.csr_matmul.function(*args))
