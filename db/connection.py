@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from json import JSONDecodeError
+from functools import lru_cache
 from pathlib import Path
 
 import sqlalchemy as sql
@@ -17,6 +17,7 @@ from autotune.errors import DatabaseError
 # Writers queue for SQLite's one lock, each for a few milliseconds, and give up after a minute.
 # With no isolation level, the driver leaves beginning a transaction to us.
 _SQLITE_OPTIONS = {"timeout": 60, "isolation_level": None}
+_VERSION = sql.select(schema.version.c.version)
 
 
 def _url(place: Path | str) -> sql.URL:
@@ -24,6 +25,14 @@ def _url(place: Path | str) -> sql.URL:
     if isinstance(place, Path):
         return sql.URL.create("sqlite", database=str(place))
     return sql.make_url(place)
+
+
+@lru_cache(maxsize=16)
+def _engine(url: sql.URL) -> sql.Engine:
+    """Shared, because an engine holds the compiled statements. It holds no connection, so a fork
+    inherits none, and a file that is replaced or deleted is seen to be."""
+    options = _SQLITE_OPTIONS if url.get_backend_name() == "sqlite" else {}
+    return sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
 
 
 def _is_missing(path: Path) -> bool:
@@ -43,8 +52,7 @@ class Connector:
         try:
             url = _url(resolve(location))
             is_sqlite = url.get_backend_name() == "sqlite"
-            options = _SQLITE_OPTIONS if is_sqlite else {}
-            self._engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
+            self._engine = _engine(url)
         except (SQLAlchemyError, ImportError, ValueError) as error:
             raise DatabaseError(f"cannot use the database URL: {error}") from None
         if is_sqlite and url.database in (None, "", ":memory:"):
@@ -53,21 +61,21 @@ class Connector:
         self.name = str(self.path or url.render_as_string(hide_password=True))
 
     @contextmanager
-    def reading(self) -> Iterator[sql.Connection | None]:
-        """None if there is no database yet. Creates nothing."""
+    def reading(self) -> Iterator[tuple[sql.Connection, int] | None]:
+        """With the schema's version; None if there is no database yet. Writes nothing."""
         if self.path and _is_missing(self.path):
             yield None
             return
         with self._transaction("BEGIN") as connection:
-            yield connection if self._has_schema(connection) else None
+            version = self._version(connection)
+            yield (connection, version) if version else None
 
     @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
         # Taking the write lock at once: a reader that turns writer is refused, not queued.
         with self._transaction("BEGIN IMMEDIATE") as connection:
-            if not self._has_schema(connection):
-                schema.metadata.create_all(connection)
-                connection.execute(schema.version.insert().values(version=schema.VERSION))
+            if (version := self._version(connection)) < schema.VERSION:
+                schema.upgrade(connection, version)
             yield connection
 
     @contextmanager
@@ -79,7 +87,7 @@ class Connector:
                 if self.path:
                     connection.exec_driver_sql(begin)
                 yield connection
-        except (SQLAlchemyError, OSError, JSONDecodeError) as error:
+        except (SQLAlchemyError, OSError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             raise DatabaseError(f"cannot use {self.name} as a database: {cause}") from None
 
@@ -93,16 +101,20 @@ class Connector:
         if path.stat().st_size == 1:
             raise OSError("file is not a database")
 
-    def _has_schema(self, connection: sql.Connection) -> bool:
-        tables = sql.inspect(connection).get_table_names()
+    def _version(self, connection: sql.Connection) -> int:
+        """Of the schema; 0 if the database is empty."""
+        dialect = connection.dialect
+        tables = dialect.get_table_names(connection)
         if schema.version.name not in tables:
-            if tables:
+            if tables or dialect.get_view_names(connection):
                 raise DatabaseError(f"{self.name} is another program's database, not autotune's")
-            return False
-        found = connection.scalar(sql.select(schema.version.c.version))
-        if found != schema.VERSION:
-            raise DatabaseError(
-                f"{self.name} has schema version {found}, and this autotune knows only version "
-                f"{schema.VERSION}; upgrade autotune"
-            )
-        return True
+            return 0
+        match connection.scalars(_VERSION).all():
+            case [int(found)] if found > schema.VERSION:
+                raise DatabaseError(
+                    f"{self.name} has schema version {found}, and this autotune knows only up to "
+                    f"version {schema.VERSION}; upgrade autotune"
+                )
+            case [int(found)] if found > 0:
+                return found
+        raise DatabaseError(f"{self.name} is damaged: it does not say which schema it has")

@@ -1,6 +1,6 @@
 """What the database holds. Data only: a file from a colleague cannot run anything."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["ok", "wrong", "crashed", "timeout", "failed"]
@@ -23,6 +23,9 @@ class Subject:
     group: str
     space: str
     machine: Machine
+    # What finds its neighbours. A row from schema version 1 has neither until it is written to.
+    family: str = field(default="", compare=False)  # a digest of the group without its sizes
+    shape: tuple[int, ...] = field(default=(), compare=False)  # those sizes
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Trial:
     status: Status
     time: float | None = None  # seconds a call
     error: str | None = None
+    code: str | None = None  # a digest of the machine code
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
-"""The tables."""
+"""The tables, and how older versions of them are read and brought up to date."""
+
+from typing import Any
 
 from sqlalchemy import (
     JSON,
     Column,
+    ColumnElement,
+    Connection,
     DateTime,
     Double,
     ForeignKey,
@@ -13,9 +17,11 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     func,
+    null,
 )
+from sqlalchemy.schema import CreateColumn
 
-VERSION = 1
+VERSION = 2
 
 metadata = MetaData()
 
@@ -39,6 +45,8 @@ groups = Table(
     Column("digest", String(64), nullable=False),
     Column("machine_id", ForeignKey(machines.c.id), nullable=False),
     Column("space", String(64), nullable=False),
+    Column("family", String(64), index=True, info={"since": 2}),
+    Column("shape", JSON(none_as_null=True), info={"since": 2}),
     UniqueConstraint("digest", "machine_id", "space"),
 )
 
@@ -72,6 +80,7 @@ trials = Table(
     Column("time", Double),
     Column("error", Text),
     Column("created", DateTime, nullable=False, server_default=func.now()),
+    Column("code", String(64), info={"since": 2}),
 )
 
 bests = Table(
@@ -83,3 +92,24 @@ bests = Table(
     Column("default_time", Double, nullable=False),
     Column("created", DateTime, nullable=False, server_default=func.now()),
 )
+
+
+def in_version(column: Column[Any], found: int) -> ColumnElement[Any]:
+    """A column that came later reads as null, so reading an old database never has to write."""
+    return column if column.info.get("since", 1) <= found else null()
+
+
+def upgrade(connection: Connection, found: int) -> None:
+    """From version `found`, which is 0 for an empty database. So far versions only add columns."""
+    if not found:
+        metadata.create_all(connection)
+    for table in metadata.sorted_tables if found else ():
+        name = connection.dialect.identifier_preparer.format_table(table)
+        for column in table.columns:
+            if in_version(column, found) is not column:
+                definition = CreateColumn(column).compile(connection)
+                connection.exec_driver_sql(f"ALTER TABLE {name} ADD COLUMN {definition}")
+        for index in table.indexes:
+            index.create(connection, checkfirst=True)
+    connection.execute(version.delete())
+    connection.execute(version.insert().values(version=VERSION))

@@ -39,7 +39,7 @@ def test_json_is_one_document_and_the_commands_agree(cli):
     assert best == {name: tuned[name] for name in SUMMARY}
     assert cli("db list --json").document == [best]
     trials = cli(f"db trials {MATMUL} --json").document
-    assert [trial.keys() for trial in trials] == [{"config", "status", "time", "error"}] * 4
+    assert [trial.keys() for trial in trials] == [{"config", "status", "time", "error", "code"}] * 4
     for command in ("show", "show --stage space", "bench"):
         found = cli(f"{command} {MATMUL} --json").document
         assert (found["origin"], found["config"]) == ("tuned", best["config"])

@@ -116,12 +116,32 @@ def test_a_path_through_a_file_is_refused(tmp_path):
         Store(tmp_path / "file" / "at.db").summaries()
 
 
-def test_a_config_that_is_not_json_is_an_error_of_the_database(tmp_path, store):
+def test_neighbours_are_of_the_same_family_or_group_on_the_same_cpu(store):
+    own = replace(SUBJECT, family="family", shape=(8, 8))
+    near = [
+        replace(own, group="larger", shape=(16, 8)),
+        replace(own, machine=replace(MACHINE, threads=1)),
+        replace(SUBJECT, space="older"),
+    ]
+    far = [
+        replace(own, group="other", family="other"),
+        replace(SUBJECT, group="no family"),
+        replace(own, machine=replace(MACHINE, cpu="other")),
+        replace(own, machine=replace(MACHINE, features="other")),
+    ]
+    for number, subject in enumerate([*near, own, *far]):
+        store.set_best(subject, Best({"tile": number}, 1.0, 2.0))
+    expected = [(subject, Best({"tile": n}, 1.0, 2.0)) for n, subject in enumerate(near)]
+    assert repr(store.neighbours(own)) == repr(expected)
+    assert store.neighbours(SUBJECT) == expected[1:]
+
+
+def test_a_config_that_is_not_json_is_left_out_with_a_warning(tmp_path, store):
     store.set_best(SUBJECT, Best({}, 1.0, 1.0))
     with closing(sqlite3.connect(tmp_path / "at.db")) as connection, connection:
         connection.execute("update bests set config = '{'")
-    with pytest.raises(DatabaseError):
-        store.best(SUBJECT)
+    with pytest.warns(match="malformed"):
+        assert store.best(SUBJECT) is None
 
 
 WRITER = """
