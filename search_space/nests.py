@@ -60,7 +60,7 @@ def nests(context: Context) -> None:
         plans[loop.var.name] = _Plan(
             is_vector=loop in candidates and knobs.flag(f"{label}vector", loop in cheapest),
             vectors=knobs.size(f"{label}vectors", most, 4 if loop.extent else 1),
-            sums=knobs.choice(f"{label}sums", [1, 2, 4] if is_sum else [1], 4),
+            sums=knobs.choice(f"{label}sums", [1, 2, 4, 8] if is_sum else [1], 8),
             is_unrolled=is_short and is_leaf and knobs.flag(f"{label}unroll", _trips(loop) <= 5),
         )
     # Outermost first: a vector loop leaves the loops inside it as they are.

@@ -18,7 +18,7 @@ from autotune.compiler.ir.stmt import For, If
 
 # Chunks for each thread. Iterations of unequal cost, such as the rows of a sparse matrix, need
 # many to balance; taking a chunk costs some nanoseconds.
-_EVEN_CHUNKS, _UNEVEN_CHUNKS = 8, 128
+_EVEN_CHUNKS, _UNEVEN_CHUNKS = 8, 32
 
 # Emits, in a task, the call that runs some iterations, and returns its status. It is given the
 # task, the captured operands as loaded there, and the thread, the first iteration and the end.
