@@ -1,11 +1,15 @@
 """Where the database is. Imports nothing heavy, so that finding none costs nothing."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
 
 Location = str | os.PathLike[str]
+
+# A SQLite URL with no options or escapes, which is a path by another spelling.
+_PLAIN_SQLITE = re.compile(r"sqlite(?:\+pysqlite)?:///([^?%:]+)")
 
 
 def named(location: Location | None) -> Location | None:
@@ -16,5 +20,8 @@ def named(location: Location | None) -> Location | None:
 def resolve(location: Location | None) -> Path | str:
     """A file's path, or a SQLAlchemy URL."""
     location = named(location) or platformdirs.user_data_path("autotune") / "autotune.db"
-    is_url = isinstance(location, str) and "://" in location
-    return str(location) if is_url else Path(location).expanduser().absolute()
+    if isinstance(location, str) and "://" in location:
+        if not (plain := _PLAIN_SQLITE.fullmatch(location)):
+            return location
+        location = plain[1]
+    return Path(location).expanduser().absolute()

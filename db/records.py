@@ -1,9 +1,11 @@
 """What the database holds. Data only: a file from a colleague cannot run anything."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
-Status = Literal["ok", "wrong", "crashed", "timeout", "failed"]
+# A slow candidate was cut short, and has no time. The statuses after it are failures.
+Status = Literal["ok", "slow", "wrong", "crashed", "timeout", "failed"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Trial:
     time: float | None = None  # seconds a call
     error: str | None = None
     code: str | None = None  # a digest of the machine code
+    created: datetime | None = field(default=None, compare=False, repr=False)  # once stored
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Best:
     config: dict[str, Any]
     time: float
     default_time: float
+    default: dict[str, Any] = field(default_factory=dict)  # the config that it raced against
+    created: datetime | None = field(default=None, compare=False, repr=False)  # once stored
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,19 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Makeup:
+    """The groups of a workload that was tuned on a machine. It is for listings: applying asks only
+    about groups."""
+
+    digest: str
+    description: str
+    machine: Machine
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
 class Summary:
-    """A workload's best on one machine. Its times are the sums of its groups'."""
+    """A workload's best on one machine. Its times are the sums of its tuned groups'."""
 
     workload: str
     target: str
@@ -65,3 +81,12 @@ class Summary:
     time: float
     default_time: float
     config: dict[str, Any]
+    untuned_groups: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many records were exported, imported or pruned."""
+
+    trials: int
+    bests: int

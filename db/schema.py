@@ -1,5 +1,6 @@
 """The tables, and how older versions of them are read and brought up to date."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -8,6 +9,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     DateTime,
+    Dialect,
     Double,
     ForeignKey,
     Integer,
@@ -15,6 +17,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    TypeDecorator,
     UniqueConstraint,
     func,
     null,
@@ -22,6 +25,23 @@ from sqlalchemy import (
 from sqlalchemy.schema import CreateColumn
 
 VERSION = 2
+
+
+class _Utc(TypeDecorator[datetime]):
+    impl, cache_ok = DateTime, True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+
+class _Prose(TypeDecorator[str]):
+    """Any Python string. A database refuses the whole row for a lone surrogate or a NUL."""
+
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
 
 metadata = MetaData()
 
@@ -56,7 +76,7 @@ workloads = Table(
     Column("id", Integer, primary_key=True),
     Column("digest", String(64), nullable=False),
     Column("machine_id", ForeignKey(machines.c.id), nullable=False),
-    Column("description", Text),
+    Column("description", _Prose),
     UniqueConstraint("digest", "machine_id"),
 )
 
@@ -78,8 +98,8 @@ trials = Table(
     Column("config", JSON, nullable=False),
     Column("status", String(16), nullable=False),
     Column("time", Double),
-    Column("error", Text),
-    Column("created", DateTime, nullable=False, server_default=func.now()),
+    Column("error", _Prose),
+    Column("created", _Utc, nullable=False, server_default=func.now()),
     Column("code", String(64), info={"since": 2}),
 )
 
@@ -90,7 +110,8 @@ bests = Table(
     Column("config", JSON, nullable=False),
     Column("time", Double, nullable=False),
     Column("default_time", Double, nullable=False),
-    Column("created", DateTime, nullable=False, server_default=func.now()),
+    Column("created", _Utc, nullable=False, server_default=func.now()),
+    Column("default", JSON, info={"since": 2}),
 )
 
 

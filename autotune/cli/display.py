@@ -1,4 +1,4 @@
-"""What the commands print. Users' text is never read as markup."""
+"""What the commands print. Users' text is never read as markup, nor as terminal controls."""
 
 from __future__ import annotations
 
@@ -9,14 +9,17 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.syntax import Syntax
 from rich.table import Table
 
-from autotune.db.records import Summary, Trial
+from autotune.db.lines import spell_moment
+from autotune.db.records import Summary, Tally, Trial
 
 if TYPE_CHECKING:
     from autotune.tuner.tune import Result
@@ -49,19 +52,41 @@ def settings(config: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={value}" for name, value in config.items())
 
 
+def printable(text: str) -> str:
+    """With control characters spelled out, as Python would in a string."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def remark(message: str) -> None:
+    err.print("\n".join(map(printable, message.split("\n"))))
+
+
 def as_json(document: Any) -> None:
-    print(json.dumps(document, indent=2, default=vars))
+    def plain(value: object) -> object:
+        return spell_moment(value) if isinstance(value, datetime) else vars(value)
+
+    print(json.dumps(document, indent=2, default=plain))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    grid = Table(*headings, box=None, pad_edge=False)
-    for column in grid.columns:
-        column.overflow = "fold"
-    for row in rows:
-        grid.add_row(*map(str, row))
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    if out.is_terminal:
+        grid = Table(*headings, box=None, pad_edge=False)
+        for column in grid.columns:
+            column.overflow = "fold"
+        for row in cells:
+            grid.add_row(*row)
+        out.print(grid, soft_wrap=False)
+        return
     # Piped, a row stays on one line however long it is.
-    console = out if out.is_terminal else Console(markup=False, emoji=False, width=10_000)
-    console.print(grid, soft_wrap=False)
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells)]
+    for row in [list(headings), *cells]:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths))
+        print("  ".join(padded).rstrip())
 
 
 def code(text: str, language: str) -> None:
@@ -70,13 +95,14 @@ def code(text: str, language: str) -> None:
 
 
 def heading(workload: str, target: str, console: Console = out) -> None:
-    console.print(f"{workload} on {target}", style="bold")
+    console.print(printable(f"{workload} on {target}"), style="bold")
 
 
 def field(label: str, text: str, console: Console = out) -> None:
     """On a terminal, long text wraps between words and stays in its column."""
     width = max(console.width, 40) if console.is_terminal else sys.maxsize
     start = f"  {label:<9}"
+    text = printable(text.replace("\n", " "))
     lines = textwrap.wrap(text, width - len(start), break_long_words=False, break_on_hyphens=False)
     console.print(start + f"\n{' ' * len(start)}".join(lines))
 
@@ -102,8 +128,23 @@ def summaries(found: Sequence[Summary]) -> None:
     for each in found:
         times = duration(each.time), duration(each.default_time)
         speedup = ratio(each.default_time, each.time)
+        if each.untuned_groups:
+            speedup += f", without {counted(each.untuned_groups, 'untuned group')}"
         rows.append((each.workload, each.target, each.trials, *times, speedup))
     table(["workload", "target", "trials", "best", "default", "speed-up"], rows)
+
+
+def trials(found: Sequence[Trial]) -> None:
+    rows = []
+    for trial in found:
+        created = spell_moment(trial.created) if trial.created else "-"
+        outcome = trial.status, duration(trial.time)
+        rows.append((*outcome, created, settings(trial.config), trial.error or ""))
+    table(["status", "time", "created", "config", "error"], rows)
+
+
+def tally(found: Tally) -> str:
+    return f"{counted(found.trials, 'trial')} and {counted(found.bests, 'best')}"
 
 
 def failures(trials: Sequence[Trial]) -> None:

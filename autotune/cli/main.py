@@ -2,20 +2,18 @@
 
 import sys
 import warnings
-from contextlib import redirect_stdout
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from autotune.cli import display
-from autotune.cli.arguments import UsageError, parse_workload
+from autotune.cli import database, display
+from autotune.cli.arguments import UsageError
 from autotune.cli.comparison import compare
+from autotune.cli.options import Cpu, Db, Json, Threads, Words, resolve
 from autotune.compiled import prepare
-from autotune.compiler.target import Target
 from autotune.database import Database
 from autotune.errors import Error
-from autotune.workload import Workload
 
 app = typer.Typer(
     help="Search for a workload's fastest schedule, store it, and apply it.",
@@ -24,23 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-database = typer.Typer(help="Look into the database.", no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(database, name="db")
-
-Words = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="WORKLOAD",
-        help="An operator or file.py:function, then its arguments: shapes such as 512x512 or "
-        "8x64:uint8, .npy files, or name=value.",
-    ),
-]
-Db = Annotated[str | None, typer.Option("--db", help="The database: a path or a SQLAlchemy URL.")]
-Threads = Annotated[int | None, typer.Option("--threads", min=1, help="Threads for the kernel.")]
-Cpu = Annotated[
-    str | None, typer.Option("--target", help="The CPU, such as avx2. Default: this one.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+app.add_typer(database.app, name="db")
 
 
 class Stage(StrEnum):
@@ -49,17 +31,6 @@ class Stage(StrEnum):
     LLVM = "llvm"
     ASM = "asm"
     SPACE = "space"
-
-
-def _resolve(words: list[str], cpu: str | None, threads: int | None) -> tuple[Workload, Target]:
-    # What a user's file prints on import must not end up in a JSON document.
-    with redirect_stdout(sys.stderr):
-        workload = parse_workload(words)
-    try:
-        own = workload.target(None)
-        return workload, Target(cpu or own.cpu, threads=threads or own.threads)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 @app.command()
@@ -82,7 +53,7 @@ def tune(
     """
     from autotune.tuner.tune import tune  # the other commands need not wait for Optuna
 
-    workload, target = _resolve(words, cpu, threads)
+    workload, target = resolve(words, cpu, threads)
     stored = Database(workload.location(db)).name
     try:
         with display.live(trials, seconds) as progress:
@@ -119,7 +90,7 @@ def bench(
 
     Example: autotune bench softmax 1024x1024
     """
-    workload, target = _resolve(words, cpu, threads)
+    workload, target = resolve(words, cpu, threads)
     found = compare(workload, db, target)
     if json:
         return display.as_json(found)
@@ -151,7 +122,7 @@ def show(
 
     Example: autotune show matmul 512x512 512x512 --stage asm
     """
-    workload, target = _resolve(words, cpu, threads)
+    workload, target = resolve(words, cpu, threads)
     compiled, space = prepare(workload, None, db, target), workload.space(target)
     if json:
         about = {"workload": str(workload), "target": str(target), "origin": compiled.origin}
@@ -168,61 +139,6 @@ def show(
     ]
     display.table(["knob", "applied", "default", "choices"], rows)
     return display.out.print(display.counted(space.size, "config"))
-
-
-@database.command("list")
-def list_(db: Db = None, json: Json = False) -> None:
-    """Each tuned workload, on each target.
-
-    Example: autotune db list --json
-    """
-    source = Database(db)
-    found = source.list()
-    if json:
-        display.as_json(found)
-    elif found:
-        display.summaries(found)
-    else:
-        display.err.print(f"nothing is tuned yet in {source.name}")
-
-
-@database.command()
-def best(
-    words: Words, db: Db = None, threads: Threads = None, cpu: Cpu = None, json: Json = False
-) -> None:
-    """The stored best for a workload.
-
-    Example: autotune db best matmul 512x512 512x512
-    """
-    workload, target = _resolve(words, cpu, threads)
-    source = Database(workload.location(db))
-    if not (found := source.best(workload, target=target)):
-        raise Error(f"{workload} is not tuned for {target} in {source.name}")
-    if json:
-        return display.as_json(found)
-    display.best(found, workload.space(target).default())
-    return display.field("trials", str(found.trials))
-
-
-@database.command()
-def trials(
-    words: Words, db: Db = None, threads: Threads = None, cpu: Cpu = None, json: Json = False
-) -> None:
-    """Every stored trial of a workload, oldest first.
-
-    Example: autotune db trials matmul 512x512 512x512
-    """
-    workload, target = _resolve(words, cpu, threads)
-    source = Database(workload.location(db))
-    if not (found := source.trials(workload, target=target)):
-        raise Error(f"{workload} has no trials for {target} in {source.name}")
-    if json:
-        return display.as_json(found)
-    rows = [
-        (t.status, display.duration(t.time), display.settings(t.config), t.error or "")
-        for t in found
-    ]
-    return display.table(["status", "time", "config", "error"], rows)
 
 
 # What a user's mistake raises: ours, or what NumPy or the user's own code would.
@@ -242,9 +158,9 @@ _MISTAKES = (
 
 
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: display.err.print(f"warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: display.remark(f"warning: {message}")
     try:
         app(prog_name="autotune")
     except (UsageError, *_MISTAKES) as error:
-        display.err.print(f"error: {str(error) or type(error).__name__}")
+        display.remark(f"error: {str(error) or type(error).__name__}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from autotune.cli.arguments import parse_workload
+from autotune.db.lines import HEADER
 from tests.db.damaged import NO_DATABASES, contents
 
 MATMUL = "matmul 24x16 16x40"
-SUMMARY = {"workload", "target", "trials", "time", "default_time", "config"}
+SUMMARY = {"workload", "target", "trials", "time", "default_time", "config", "untuned_groups"}
+TRIAL = {"config", "status", "time", "error", "code", "created"}
 KERNELS = """
 print("noise on import")
 LIMIT = 3
@@ -39,7 +41,7 @@ def test_json_is_one_document_and_the_commands_agree(cli):
     assert best == {name: tuned[name] for name in SUMMARY}
     assert cli("db list --json").document == [best]
     trials = cli(f"db trials {MATMUL} --json").document
-    assert [trial.keys() for trial in trials] == [{"config", "status", "time", "error", "code"}] * 4
+    assert [trial.keys() for trial in trials] == [TRIAL] * 4
     for command in ("show", "show --stage space", "bench"):
         found = cli(f"{command} {MATMUL} --json").document
         assert (found["origin"], found["config"]) == ("tuned", best["config"])
@@ -117,9 +119,10 @@ def test_a_mistake_gets_one_message_and_creates_nothing(cli, line, status, messa
 def test_every_command_refuses_what_is_no_database(cli, tmp_path, kind):
     make, message = NO_DATABASES[kind]
     make(tmp_path / "at.db")
+    (tmp_path / "in.jsonl").write_text(HEADER)
     before = contents(tmp_path)
     commands = [f"{name} {MATMUL}" for name in ("tune", "show", "bench", "db best", "db trials")]
-    for command in [*commands, "db list"]:
+    for command in [*commands, "db list", "db prune", "db export out.jsonl", "db import in.jsonl"]:
         outcome = cli(f"{command} --db at.db")
         assert (outcome.status, outcome.out) == (1, "")
         assert message in outcome.err and outcome.err.count("\n") == 1

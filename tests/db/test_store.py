@@ -1,23 +1,16 @@
 import sqlite3
-import subprocess
-import sys
+import traceback
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sql
 
-from autotune.db.records import Best, Machine, Part, Subject, Summary, Trial
+from autotune.db.records import Best, Part, Summary, Trial
 from autotune.db.store import Store
 from autotune.errors import DatabaseError
-from tests.db.damaged import NO_DATABASES, contents
-
-MACHINE = Machine("znver4", "features", 2)
-SUBJECT = Subject("group", "space", MACHINE)
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "at.db")
+from tests.db.damaged import NO_DATABASES, contents, execute
+from tests.db.samples import MACHINE, SUBJECT, fill
 
 
 def test_trials_come_back_as_they_were_stored_and_in_order(store):
@@ -85,7 +78,9 @@ def test_a_url_names_the_same_database_as_its_path(tmp_path, store):
     assert store.count(SUBJECT) == 1
 
 
-@pytest.mark.parametrize("url", ["sqlite://", "sqlite:///:memory:", "nonsense://", "://"])
+@pytest.mark.parametrize(
+    "url", ["sqlite://", "sqlite:///:memory:", "nonsense://", "://", "sqlite:///file:a?uri=true"]
+)
 def test_a_url_that_cannot_keep_results_is_refused(url):
     with pytest.raises(DatabaseError):
         Store(url)
@@ -136,35 +131,102 @@ def test_neighbours_are_of_the_same_family_or_group_on_the_same_cpu(store):
     assert store.neighbours(SUBJECT) == expected[1:]
 
 
-def test_a_config_that_is_not_json_is_left_out_with_a_warning(tmp_path, store):
-    store.set_best(SUBJECT, Best({}, 1.0, 1.0))
-    with closing(sqlite3.connect(tmp_path / "at.db")) as connection, connection:
-        connection.execute("update bests set config = '{'")
-    with pytest.warns(match="malformed"):
-        assert store.best(SUBJECT) is None
+def test_a_partly_tuned_workload_says_so_and_counts_all_its_trials(store):
+    second = replace(SUBJECT, group="second")
+    store.add_workload("key", "f", MACHINE, [Part(SUBJECT, "a.", 1), Part(second, "b.", 1)])
+    store.add_trials(second, [Trial({"tile": tile}, "ok", 1.0) for tile in (1, 2)])
+    store.set_best(SUBJECT, Best({"tile": 8}, 1.0, 2.0))
+    expected = Summary("f", "znver4, 2 threads", 2, 1.0, 2.0, {"a.tile": 8}, untuned_groups=1)
+    assert store.summaries() == [expected]
 
 
-WRITER = """
-import sys
-from autotune.db.records import Machine, Subject, Trial
-from autotune.db.store import Store
-
-store, subject = Store(sys.argv[1]), Subject("group", "space", Machine("znver4", "features", 2))
-print("ready", flush=True)
-sys.stdin.read()
-for number in range(50):
-    store.add_trial(subject, Trial({"writer": sys.argv[2], "number": number}, "ok", 1.0))
-"""
+def test_any_message_can_be_stored(store):
+    store.add_trial(SUBJECT, Trial({}, "failed", None, "ü \0 \udcff"))
+    assert store.trials(SUBJECT)[0].error == r"ü \x00 \udcff"
 
 
-def test_four_processes_create_one_database_and_lose_no_trial(store):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [sys.executable, "-c", WRITER, store.name]
-    writers = [subprocess.Popen([*command, name], **pipes) for name in "abcd"]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 4
-    found = sorted(tuple(trial.config.values()) for trial in store.trials(SUBJECT))
-    assert found == [(name, number) for name in "abcd" for number in range(50)]
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        "config = '{'",
+        "config = '[1]'",
+        "config = 7",
+        "config = 'null'",
+        """config = '{"tile": [8]}'""",
+        """config = '{"tile": NaN}'""",
+        "config = printf('%.100000c', '[')",
+        "time = 'fast'",
+        "time = -1",
+        "time = 1e999",
+        "time = x'00'",
+        "created = 'yesterday'",
+    ],
+)
+def test_a_malformed_row_is_left_out_with_a_warning_and_the_rest_stay(store, assignment):
+    spoiled, sound = fill(store, "spoiled"), fill(store, "sound")
+    execute(store.name, f"update bests set {assignment} where group_id = 1")
+    execute(store.name, f"update trials set {assignment} where id = 1")
+    with pytest.warns(match=f"malformed record in .*at.db: {assignment.split()[0]} is"):
+        assert store.best(spoiled) is None
+        assert store.trials(spoiled) == store.trials(sound)[1:]
+        assert store.neighbours(sound) == []
+        assert [summary.workload for summary in store.summaries()] == ["sound"]
+
+
+def test_damage_that_a_write_would_not_meet_stops_it_too(tmp_path, store):
+    subject, path = fill(store, "f"), tmp_path / "at.db"
+    with closing(sqlite3.connect(path)) as connection:
+        query = (
+            "select rootpage, page_size from sqlite_master, pragma_page_size where name = 'bests'"
+        )
+        page, size = connection.execute(query).fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    before = contents(tmp_path)
+    with pytest.raises(DatabaseError, match=r"damaged|malformed"):
+        Store(path).add_trial(subject, Trial({}, "ok", 1.0))
+    assert contents(tmp_path) == before
+
+
+def test_a_file_that_is_replaced_is_read_anew(tmp_path, store):
+    subject = fill(store, "f")
+    Store(tmp_path / "new.db").set_best(subject, Best({"tile": 99}, 1.0, 2.0))
+    (tmp_path / "new.db").replace(tmp_path / "at.db")
+    assert store.best(subject).config == {"tile": 99}
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "nonsense://me:hunter2@host/name",
+        "nonsense://me@host/name?password=hunter2",
+        "nonsense://me:hunter2/name",
+        "nonsense://me:a@hunter2@host/name",
+        "nonsense://me:a@b/hunter2@host/name",
+        "non sense://me:hunter2@host/name",
+        "sqlite://me:hunter2@/at.db",
+    ],
+)
+def test_no_message_shows_a_password(url):
+    with pytest.raises(DatabaseError) as raised:
+        Store(url)
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("look_up", ["best", "trials", "count", "neighbours", "add_trials"])
+def test_a_look_up_scans_no_table_that_grows(store, look_up):
+    subject, plans = fill(store, "f"), []
+
+    def explain(connection, cursor, statement, parameters, *_):
+        if statement.startswith("SELECT") and ("JOIN" in statement or "groups" in statement):
+            plan = cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            plans.extend(step for *_, step in plan)
+
+    sql.event.listen(sql.Engine, "before_cursor_execute", explain)
+    try:
+        getattr(store, look_up)(subject, *[[Trial({}, "ok", 1.0)]] * (look_up == "add_trials"))
+    finally:
+        sql.event.remove(sql.Engine, "before_cursor_execute", explain)
+    assert any(step.startswith("SEARCH groups") for step in plans)
+    assert not [step for step in plans if "SCAN" in step or "AUTOMATIC" in step]

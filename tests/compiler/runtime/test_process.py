@@ -147,5 +147,14 @@ def test_trimming_drops_the_least_recently_used_objects_and_nothing_else(tmp_pat
     for age, name in enumerate(["new.autotune-object", "old.autotune-object", "notes.txt"]):
         (tmp_path / name).write_bytes(bytes(100))
         os.utime(tmp_path / name, (1000 - age, 1000 - age))
-    cache.trim(tmp_path, limit=150)
+    cache.trim(tmp_path, limit=6000)
     assert sorted(os.listdir(tmp_path)) == ["new.autotune-object", "notes.txt"]
+
+
+def test_the_cache_stays_near_its_limit(monkeypatch, tmp_path):
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(cache, "object_code", lambda ir, *_: ir.encode())
+    for number in range(1000):
+        cache.cached_object(f"object {number}", at.Target())
+    assert 256 <= len(os.listdir(tmp_path)) < 2 * 256

@@ -9,10 +9,11 @@ CREATE TABLE bests (
     time DOUBLE NOT NULL,
     default_time DOUBLE NOT NULL,
     created DATETIME DEFAULT CURRENT_TIMESTAMP NOT NULL,
+    "default" JSON,
     PRIMARY KEY (group_id),
     FOREIGN KEY(group_id) REFERENCES groups (id)
 );
-INSERT INTO "bests" VALUES(1,'{"tile": 8}',1.0,2.0,'2027-01-02 14:17:19.000000');
+INSERT INTO "bests" VALUES(1,'{"tile": 8}',1.0,2.0,'2027-01-02 14:25:31.000000','{}');
 CREATE TABLE groups (
     id INTEGER NOT NULL,
     digest VARCHAR(64) NOT NULL,
@@ -57,8 +58,8 @@ CREATE TABLE trials (
     PRIMARY KEY (id),
     FOREIGN KEY(group_id) REFERENCES groups (id)
 );
-INSERT INTO "trials" VALUES(1,1,'{"tile": 8}','ok',1.0,NULL,'2027-01-02 14:17:19.000000','code');
-INSERT INTO "trials" VALUES(2,1,'{"tile": 1}','crashed',NULL,'SIGSEGV','2027-01-02 14:17:19.000000',NULL);
+INSERT INTO "trials" VALUES(1,1,'{"tile": 8}','ok',1.0,NULL,'2027-01-02 14:25:31.000000','code');
+INSERT INTO "trials" VALUES(2,1,'{"tile": 1}','crashed',NULL,'SIGSEGV','2027-01-02 14:25:31.000000',NULL);
 CREATE TABLE workloads (
     id INTEGER NOT NULL,
     digest VARCHAR(64) NOT NULL,
