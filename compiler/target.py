@@ -81,6 +81,10 @@ class Target:
         return 512 if "avx512bw" in self.features else 256 if "avx2" in self.features else 128
 
     @property
+    def has_fma(self) -> bool:
+        return not self.is_x86 or "fma" in self.features
+
+    @property
     def vector_registers(self) -> int:
         return 16 if self.is_x86 and self.vector_bits < 512 else 32
 

@@ -1,6 +1,8 @@
 """The operations as LLVM instructions, with NumPy's results and no traps."""
 
+from autotune.compiler.codegen import avx512
 from autotune.compiler.codegen.builder import Function
+from autotune.compiler.codegen.library import library_call
 from autotune.compiler.codegen.values import (
     NO,
     YES,
@@ -12,8 +14,10 @@ from autotune.compiler.codegen.values import (
     spread,
 )
 from autotune.compiler.ir.operations import OPERATIONS
-from autotune.compiler.ir.types import BOOL, FLOAT32, FLOAT64, DType
+from autotune.compiler.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from autotune.errors import CompilerBug
+
+_ROUNDED = ("sqrt", "floor", "ceil", "trunc", "rint")
 
 # For floats, signed and unsigned integers: an instruction, or with "@" an LLVM intrinsic.
 _INSTRUCTIONS: dict[str, tuple[str | None, ...]] = {
@@ -35,7 +39,7 @@ _INSTRUCTIONS: dict[str, tuple[str | None, ...]] = {
     "muladd": ("@fmuladd", None, None),
     "popcount": (None, "@ctpop", "@ctpop"),
     "copysign": ("@copysign", None, None),
-    **{name: (f"@{name}", None, None) for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
+    **{name: (f"@{name}", None, None) for name in ("fma", *_ROUNDED)},
 }
 
 
@@ -46,6 +50,10 @@ def operate(fn: Function, name: str, *args: Value) -> Value:
         return select(fn, *args)
     if dtype is BOOL and (folded := _fold_mask(name, args)):
         return folded
+    if dtype is FLOAT16 and name in _ROUNDED:
+        # LLVM does these to halves lane by lane. The fence keeps it from narrowing them again.
+        wide = operate(fn, name, cast(fn, args[0], FLOAT32))
+        return cast(fn, _instruction(fn, "@arithmetic.fence", (wide,), FLOAT32), dtype)
     choices = _INSTRUCTIONS.get(name, (None, None, None))
     if instruction := choices[0 if dtype.is_float else 1 if dtype.is_signed else 2]:
         return _instruction(fn, instruction, args, BOOL if OPERATIONS[name].is_predicate else dtype)
@@ -113,25 +121,13 @@ def _composed(fn: Function, name: str, *args: Value) -> Value:
         case "mod" if not dtype.is_float:
             remainder = operate(fn, "sub", a, operate(fn, "mul", _floordiv(fn, a, b), b))
             return select(fn, operate(fn, "eq", b, zero), zero, remainder)
+        case "unlikely":
+            return a
+        case _ if name in avx512.STEPS:
+            return avx512.step(fn, name, *args)
         case _ if dtype.is_float and (name == "fmod" or OPERATIONS[name].ulps):
-            return _library_call(fn, name, args)
+            return library_call(fn, name, args)
     raise CompilerBug(f"the operation {name} has no expansion for {dtype} on this target")
-
-
-def _library_call(fn: Function, name: str, args: tuple[Value, ...]) -> Value:
-    """One call to the C library for each lane."""
-    dtype, lanes = args[0].dtype, max(arg.lanes for arg in args)
-    scalar, callee = llvm_type(dtype), f"@{name}{'f' * (dtype is FLOAT32)}"
-    signature = f"{scalar} {callee}({', '.join([scalar] * len(args))})"
-    fn.module.declarations[callee] = f"declare {signature} memory(none) nounwind willreturn"
-    result = Value("poison", dtype, lanes)
-    for lane in range(lanes):
-        parts = [(arg if arg.lanes == 1 else shuffle(fn, [lane], arg)).typed for arg in args]
-        text = fn.call(scalar, callee, *parts, pure=True)
-        if lanes > 1:
-            text = fn.pure(f"insertelement {result.typed}, {scalar} {text}, i64 {lane}")
-        result = result._replace(text=text)
-    return result
 
 
 def _floordiv(fn: Function, a: Value, b: Value) -> Value:
@@ -171,6 +167,11 @@ def cast(fn: Function, value: Value, dtype: DType) -> Value:
         return Value(value.text, dtype, value.lanes)
     if dtype is BOOL:
         return operate(fn, "ne", value, constant(0, source))
+    if dtype is FLOAT16 and source is not FLOAT32:
+        exact = _rounded_to_odd(fn, value) if source is FLOAT64 else value
+        return cast(fn, cast(fn, exact, FLOAT32), dtype)
+    if source is FLOAT16 and dtype is not FLOAT32:
+        return cast(fn, cast(fn, value, FLOAT32), dtype)
     if source.is_float and dtype.is_float:
         return convert(fn, "fpext" if dtype.bits > source.bits else "fptrunc", value, dtype)
     if dtype.is_float:
@@ -182,6 +183,16 @@ def cast(fn: Function, value: Value, dtype: DType) -> Value:
     if dtype.bits < source.bits:
         return convert(fn, "trunc", value, dtype)
     return convert(fn, "sext" if source.is_signed else "zext", value, dtype)
+
+
+def _rounded_to_odd(fn: Function, value: Value) -> Value:
+    """A float64 cut to the bits of a float32, the last of which says whether any were lost. From
+    there it rounds to float16 as the original would."""
+    lost = constant(2 ** (FLOAT64.mantissa_bits - FLOAT32.mantissa_bits) - 1, INT64)
+    bits = convert(fn, "bitcast", value, INT64)
+    sticky = operate(fn, "add", operate(fn, "and", bits, lost), lost)
+    kept = operate(fn, "and", operate(fn, "or", bits, sticky), operate(fn, "not", lost))
+    return convert(fn, "bitcast", kept, FLOAT64)
 
 
 def convert(fn: Function, instruction: str, value: Value, dtype: DType) -> Value:

@@ -129,7 +129,8 @@ class Function:
                 other, last = otherwise(), self._block
             self.do(f"br label %{end}")
             self.begin(end)
-            kind, usual = operand.split()
+            kind = _type_of(operand)
+            usual = operand.removeprefix(kind).strip()
             self._available[key] = self.value(
                 f"phi {kind} [{usual}, %{before}], [{other}, %{last}]"
             )

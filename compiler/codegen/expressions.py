@@ -93,6 +93,8 @@ class Expressions:
                 return operate(self.fn, name, *values)
             case Const(number, dtype):
                 return constant(number, dtype)
+            case IfExpr(Op("unlikely", (condition,)), rare, usual):
+                return self._rarely(self.value(condition), rare, self.value(usual))
             case IfExpr(condition, then, otherwise):
                 holds = self.value(condition)
                 # What both arms need is emitted once, and with no mask of theirs.
@@ -122,9 +124,25 @@ class Expressions:
         mask = self.mask.narrowed(self.fn, condition)
         if NO in (mask.whole, mask.lanes):
             return None
+        return self._apart(expr, mask)
+
+    def _apart(self, expr: Expr, mask: Mask) -> Value:
+        """Emit an expression, and remember nothing of it."""
         inner = Expressions(self.fn, self.indices, self.memory, mask)
         inner._values = dict(self._values)
         return inner.value(expr)
+
+    def _rarely(self, holds: Value, rare: Expr, usual: Value) -> Value:
+        """`rare` is behind a branch that is taken only if some active lane needs it."""
+        fn, needed = self.fn, self.mask.narrowed(self.fn, holds)
+        is_needed = operate(fn, "and", needed.whole, any_lane(fn, needed.lanes))
+        usual = spread(fn, usual, max(usual.lanes, holds.lanes))
+
+        def mend() -> str:
+            return select(fn, holds, self._apart(rare, self.mask), usual).text
+
+        text = fn.usually(operate(fn, "not", is_needed).text, usual.typed, mend)
+        return Value(text, usual.dtype, usual.lanes)
 
     def _require(self, condition: Value, fault: Fault) -> None:
         fn = self.fn

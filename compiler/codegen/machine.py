@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -47,6 +48,8 @@ def _machine(target: Target, optimize: bool) -> Any:
 def _prepared(ir: str, target: Target, optimize: bool) -> Iterator[tuple[Any, Any]]:
     machine = _machine(target, optimize)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    if target.is_x86 and "f16c" not in target.features and "half" in ir:
+        header += Path(__file__).with_name("halves.ll").read_text()
     # A context of its own, since the shared one keeps every constant that it has ever seen.
     with llvm.create_context() as context:
         try:

@@ -11,6 +11,8 @@ from autotune.compiler.codegen.builder import Function
 from autotune.compiler.ir.expr import Number
 from autotune.compiler.ir.types import BOOL, DType
 
+_FLOATS = {16: "half", 32: "float", 64: "double"}
+
 
 class Value(NamedTuple):
     text: str
@@ -34,7 +36,7 @@ class Value(NamedTuple):
 
 @lru_cache(maxsize=256)
 def llvm_type(dtype: DType, lanes: int = 1) -> str:
-    scalar = {32: "float", 64: "double"}[dtype.bits] if dtype.is_float else f"i{dtype.bits}"
+    scalar = _FLOATS[dtype.bits] if dtype.is_float else f"i{dtype.bits}"
     scalar = "i1" if dtype is BOOL else scalar
     return scalar if lanes == 1 else f"<{lanes} x {scalar}>"
 
@@ -54,7 +56,7 @@ def constant(number: Number, dtype: DType) -> Value:
 
 
 def constants(numbers: Sequence[Number], dtype: DType) -> Value:
-    """Integers or bools, one for each lane. A scalar if they are all the same."""
+    """One for each lane. A scalar if they are all the same."""
     if len(set(numbers)) == 1:
         return constant(numbers[0], dtype)
     items = ", ".join(f"{llvm_type(dtype)} {_literal(number, dtype)}" for number in numbers)

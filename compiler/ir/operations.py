@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,51 @@ class Operation:
     ulps: int = 0  # how far compiled code may stray from `meaning`
 
 
-_LIBRARY_FUNCTIONS = (
-    *("exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "hypot", "cbrt"),
-    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-)
+def _fused(*args: Any) -> float:
+    a, b, c = map(float, args)
+    rough = a * b + c
+    exact = Fraction(a) * Fraction(b) + Fraction(c) if math.isfinite(rough) else 0
+    return float(exact) if exact or (rough and math.isfinite(rough)) else rough
+
+
+def _scale(x: Any, n: Any) -> Any:
+    power = np.floor(np.nan_to_num(n).clip(-3000, 3000)).astype(int)
+    return np.where(np.isfinite(n), np.ldexp(x, power), np.exp2(n))
+
+
+def _exponent(x: Any) -> Any:
+    return np.where(np.isfinite(x) & (x != 0), np.frexp(x)[1] - 1, np.log2(np.abs(x)))
+
+
+def _mantissa(x: Any) -> Any:
+    fraction = np.where(np.isinf(x) | (x == 0), 1, np.frexp(x)[0])
+    return np.where(x < 0, np.nan, np.where(fraction < 0.75, 2 * fraction, fraction))
+
+
+def _lookup(key: Any, *table: Any) -> Any:
+    return np.array(table)[key.view(f"u{key.itemsize}") % len(table)]
+
+
+# The math functions, and what each costs.
+_FUNCTIONS = {
+    "exp": 16, "exp2": 16, "expm1": 24, "log": 20, "log2": 20, "log10": 20, "log1p": 32,
+    "sin": 24, "cos": 24, "tan": 36, "asin": 28, "acos": 28, "atan": 28, "atan2": 40,
+    "sinh": 32, "cosh": 24, "tanh": 28, "asinh": 56, "acosh": 48, "atanh": 44,
+    "pow": 64, "hypot": 16, "cbrt": 40,
+}  # fmt: skip
+
+# These appear only once the math functions are expanded.
+STEPS = {
+    "fma": Operation(_fused),  # rounds once
+    # A condition that so seldom holds in any lane that its arm is worth a branch.
+    "unlikely": Operation(np.asarray, cost=0),
+    # AVX-512 has these: x * 2**floor(n); floor(log2(|x|)); x scaled by a power of two to lie from
+    # 3/4 up to 3/2; and the constant that a float's lowest bits pick from two registers' worth.
+    "scale": Operation(_scale),
+    "exponent": Operation(_exponent),
+    "mantissa": Operation(_mantissa),
+    "lookup": Operation(_lookup),
+}
 
 OPERATIONS = {
     "add": Operation(np.add, "+"),
@@ -51,10 +92,10 @@ OPERATIONS = {
     "ceil": Operation(np.ceil),
     "trunc": Operation(np.trunc),
     "rint": Operation(np.rint),
-    "exp": Operation(np.exp, cost=16, ulps=4),
-    **{name: Operation(getattr(np, name), cost=64, ulps=4) for name in _LIBRARY_FUNCTIONS},
-    "erf": Operation(np.vectorize(math.erf, [float]), cost=64, ulps=4),
-    "fmod": Operation(np.fmod, cost=64),
+    **{name: Operation(getattr(np, name), cost=cost, ulps=4) for name, cost in _FUNCTIONS.items()},
+    "erf": Operation(np.vectorize(math.erf, [float]), cost=24, ulps=4),
+    "erfc": Operation(np.vectorize(math.erfc, [float]), cost=48, ulps=4),
+    "fmod": Operation(np.fmod, cost=20),
     "copysign": Operation(np.copysign),
     "popcount": Operation(lambda bits: np.bitwise_count(bits.astype(f"u{bits.itemsize}"))),
     "where": Operation(np.where),
@@ -63,8 +104,9 @@ OPERATIONS = {
     # The result's type is the node's own.
     "cast": Operation(np.asarray),
     "bitcast": Operation(np.asarray, cost=0),
-    # Rounds once or twice, so it appears only in reductions and in the expansions of intrinsics.
+    # Rounds once or twice, so it appears only in reductions.
     "muladd": Operation(lambda a, b, c: np.float64(a) * b + c),
+    **STEPS,
 }
 
 

@@ -36,6 +36,16 @@ class DType:
         return self.numpy.kind == "i"
 
     @property
+    def mantissa_bits(self) -> int:
+        """Of a float, not counting the implicit one."""
+        return int(np.finfo(self.numpy).nmant)
+
+    @property
+    def as_integer(self) -> DType:
+        """The signed integer of the same size."""
+        return dtype_of(f"int{self.bits}")
+
+    @property
     def limits(self) -> tuple[float, float]:
         """The least and the greatest value."""
         if self.is_float:
@@ -55,7 +65,7 @@ class DType:
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _DTYPES = {
     np.dtype(name): DType(name, np.dtype(name))
-    for name in ("bool", *_INTEGERS, "float32", "float64")
+    for name in ("bool", *_INTEGERS, "float16", "float32", "float64")
 }
 
 
@@ -64,13 +74,14 @@ def dtype_of(spec: Any) -> DType:
     dtype = np.dtype(spec)
     if dtype not in _DTYPES:
         raise UnsupportedError(
-            f"the dtype {dtype} is not supported; use bool, an integer type, float32 or float64"
+            f"the dtype {dtype} is not supported; use bool, integers, or floats of up to 64 bits"
         )
     return _DTYPES[dtype]
 
 
 BOOL = dtype_of("bool")
 INT64 = dtype_of("int64")
+FLOAT16 = dtype_of("float16")
 FLOAT32 = dtype_of("float32")
 FLOAT64 = dtype_of("float64")
 

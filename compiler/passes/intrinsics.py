@@ -7,7 +7,7 @@ from autotune.compiler.ir.expr import Expr, Invoke, Op
 from autotune.compiler.ir.intrinsic import Expansion, Instruction, Intrinsic
 from autotune.compiler.ir.rewrite import bottom_up, map_children, map_own_exprs
 from autotune.compiler.ir.stmt import For, Kind, Stmt
-from autotune.compiler.passes.elementary import MATH_EXPANSIONS
+from autotune.compiler.passes.elementary.table import FUNCTIONS, expand_function
 from autotune.compiler.target import Target
 from autotune.errors import UnsupportedError
 
@@ -17,8 +17,8 @@ def expand_intrinsics(stmt: Stmt, target: Target, lanes: int = 1) -> Stmt:
 
     def expand(expr: Expr) -> Expr:
         match expr:
-            case Op(name, args) if name in MATH_EXPANSIONS:
-                return MATH_EXPANSIONS[name](*args, target)
+            case Op(name, args) if name in FUNCTIONS:
+                return expand_function(name, args, target)
             # Python's `min` and `max`, which pass over a NaN in their second operand.
             case Op("min" | "max" as name, (a, Op("where", (Op("ne", (x, y)), start, b)))) if (
                 x is y is b and start is neutral(name, a.dtype)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autotune as at
-from autotune.compiler.ir.operations import OPERATIONS, evaluate
+from autotune.compiler.ir.operations import OPERATIONS, STEPS, evaluate
 from autotune.compiler.ir.types import dtype_of
 from autotune.tuner import worker
 from autotune.tuner.bench import Bench, WrongAnswer
@@ -227,9 +227,10 @@ def test_loops_that_leave_an_output_unwritten_are_rejected_though_it_held_the_an
 
 
 NOT_ON_FLOATS = {"and", "or", "xor", "not", "shl", "shr", "popcount", "nonneg", "where", "bitcast"}
+CHECKED = [name for name in OPERATIONS if name not in {*NOT_ON_FLOATS, *STEPS}]
 
 
-@pytest.mark.parametrize("name", [name for name in OPERATIONS if name not in NOT_ON_FLOATS])
+@pytest.mark.parametrize("name", CHECKED)
 def test_an_operation_on_ranges_holds_its_result_on_any_points_in_them(name):
     operation = OPERATIONS[name]
     dtype = dtype_of("bool" if operation.is_predicate else "uint8" if name == "cast" else "float32")

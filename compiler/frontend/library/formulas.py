@@ -6,10 +6,11 @@ from functools import partial, reduce
 
 import numpy as np
 
+from autotune.compiler.frontend.library import floats
 from autotune.compiler.ir.build import apply, cast, const
-from autotune.compiler.ir.expr import FALSE, Const, Expr
+from autotune.compiler.ir.expr import FALSE, TRUE, Const, Expr
 from autotune.compiler.ir.operations import OPERATIONS
-from autotune.compiler.ir.types import BOOL, dtype_of
+from autotune.compiler.ir.types import BOOL, FLOAT16, FLOAT32, dtype_of
 
 Formula = Callable[..., Expr]
 
@@ -23,7 +24,7 @@ def operation(name: str, *args: Expr) -> Expr:
     if name in _IDENTITY_ON_INTEGERS and not dtype.is_float:
         return args[0]
     if name in ("floordiv", "mod") and dtype.is_float:
-        return _divmod(*args)[name == "mod"]
+        return rounding_once(lambda a, b: _divmod(a, b)[name == "mod"])(*args)
     if name == "fmod" and not dtype.is_float:
         return _truncated_remainder(*args)
     if dtype is not args[-1].dtype:
@@ -33,6 +34,18 @@ def operation(name: str, *args: Expr) -> Expr:
 
 def reducer_for(name: str, on_bools: bool) -> str:
     return _ON_BOOLS.get(name, name) if on_bools else name
+
+
+def rounding_once(formula: Formula) -> Formula:
+    """NumPy takes the steps of a formula on float16 in float32."""
+
+    def widened(*args: Expr) -> Expr:
+        if args[0].dtype is not FLOAT16:
+            return formula(*args)
+        wide = (cast(arg, FLOAT32) if arg.dtype is FLOAT16 else arg for arg in args)
+        return cast(formula(*wide), FLOAT16)
+
+    return widened
 
 
 def _compare_mixed(name: str, a: Expr, b: Expr) -> Expr:
@@ -72,6 +85,17 @@ def _divmod(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     return apply("where", apply("eq", b, zero), plain, quotient), rest
 
 
+def nearest_remainder(a: Expr, b: Expr) -> Expr:
+    """`math.remainder`, whose quotient is rounded to the nearest whole number, or the even one."""
+    size = apply("abs", b)
+    rest = apply("abs", apply("fmod", a, size))
+    is_odd = apply("le", size, apply("abs", apply("fmod", a, apply("add", size, size))))
+    other = apply("sub", size, rest)
+    passes_half = apply("where", is_odd, apply("le", other, rest), apply("lt", other, rest))
+    nearest = apply("where", passes_half, apply("neg", other), rest)
+    return apply("mul", nearest, apply("copysign", const(1, a.dtype), a))
+
+
 def power(base: Expr, exponent: Expr) -> Expr:
     known = exponent.value if isinstance(exponent, Const) else None
     if base.dtype.is_float:
@@ -92,6 +116,31 @@ def by_squaring(base: Expr, exponent: int, times: Callable[[Expr, Expr], Expr]) 
         return times(times(result, result), base) if bit == "1" else times(result, result)
 
     return reduce(step, bin(exponent)[3:], base)
+
+
+def _log_of_sum(exp: str, base: float, a: Expr, b: Expr) -> Expr:
+    """`np.logaddexp`, by NumPy's own steps."""
+    lesser = apply(exp, apply("neg", apply("abs", apply("sub", a, b))))
+    gain = apply("mul", apply("log1p", lesser), const(1 / math.log(base), a.dtype))
+    # Two infinities have no difference.
+    gain = apply("where", apply("eq", a, b), const(math.log(2, base), a.dtype), gain)
+    return apply("add", apply("max", a, b), gain)
+
+
+def _converted_angle(per: float, unit: float, x: Expr) -> Expr:
+    return apply("mul", x, apply("div", const(per, x.dtype), const(unit, x.dtype)))
+
+
+def _reciprocal(x: Expr) -> Expr:
+    if x.dtype.is_float:
+        return apply("div", const(1, x.dtype), x)
+    return apply("where", apply("eq", apply("abs", x), const(1, x.dtype)), x, const(0, x.dtype))
+
+
+def _heaviside(x: Expr, at_zero: Expr) -> Expr:
+    zero = const(0, x.dtype)
+    step = apply("where", is_nan(x), x, cast(apply("lt", zero, x), x.dtype))
+    return apply("where", apply("eq", x, zero), at_zero, step)
 
 
 def _sign(x: Expr) -> Expr:
@@ -133,12 +182,28 @@ FORMULAS: dict[np.ufunc, Formula] = {
     np.positive: lambda x: x,
     np.fabs: partial(apply, "abs"),
     np.square: lambda x: apply("mul", x, x),
-    np.power: power,
+    np.conjugate: lambda x: x,
+    np.reciprocal: _reciprocal,
+    np.power: rounding_once(power),
+    np.float_power: partial(apply, "pow"),
+    np.logaddexp: rounding_once(partial(_log_of_sum, "exp", math.e)),
+    np.logaddexp2: rounding_once(partial(_log_of_sum, "exp2", 2)),
+    **dict.fromkeys(
+        [np.deg2rad, np.radians], rounding_once(partial(_converted_angle, math.pi, 180))
+    ),
+    **dict.fromkeys(
+        [np.rad2deg, np.degrees], rounding_once(partial(_converted_angle, 180, math.pi))
+    ),
+    np.heaviside: _heaviside,
+    np.signbit: floats.signbit,
+    np.nextafter: floats.nextafter,
+    np.spacing: floats.spacing,
+    np.ldexp: rounding_once(floats.ldexp),
     np.sign: _sign,
     np.fmax: _ignoring_nan("max"),
     np.fmin: _ignoring_nan("min"),
     np.isnan: is_nan,
     np.isinf: _is_inf,
-    np.isfinite: lambda x: apply("not", apply("or", is_nan(x), _is_inf(x))),
+    np.isfinite: lambda x: floats.is_finite(x) if x.dtype.is_float else TRUE,
     np.bitwise_count: lambda x: cast(apply("popcount", apply("abs", x)), dtype_of("uint8")),
 }

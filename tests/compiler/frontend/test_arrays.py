@@ -8,7 +8,7 @@ from autotune.compiler.frontend.library.formulas import FORMULAS
 from tests.agree import agree, assert_same, both_raise, floats, ints, refused, spelling
 
 INEXACT = """exp exp2 expm1 log log2 log10 log1p power hypot cbrt sin cos tan arcsin arccos arctan
-    arctan2 sinh cosh tanh arcsinh arccosh arctanh"""
+    arctan2 sinh cosh tanh arcsinh arccosh arctanh float_power logaddexp logaddexp2"""
 # Either zero may win a tie.
 TIES = (np.minimum, np.maximum, np.fmin, np.fmax)
 
@@ -17,18 +17,19 @@ def edge_values(dtype):
     if dtype is np.bool_:
         return np.array([False, True])
     if np.issubdtype(dtype, np.floating):
-        return np.array([0, -0.0, 1, -1, 0.5, 2.5, -3.5, 7, 1e30, np.inf, -np.inf, np.nan], dtype)
+        huge = 6e4 if dtype is np.float16 else 1e30
+        return np.array([0, -0.0, 1, -1, 0.5, 2.5, -3.5, 7, huge, np.inf, -np.inf, np.nan], dtype)
     info = np.iinfo(dtype)
     return [*np.array([0, 1, 2, 7, 63, 64, -1, -7]).astype(dtype).tolist(), info.min, info.max]
 
 
 def supported(function, a, b):
-    """Whether NumPy has a loop for these dtypes, which is not in float16."""
+    """Whether NumPy has a loop for these dtypes, which is defined for all their values."""
     try:
         loop = function.resolve_dtypes((*(a.dtype, b.dtype)[: function.nin], None))
     except TypeError:
         return False
-    return np.float16 not in loop and not (function is np.power and loop[0].kind != "f")
+    return loop[0].kind == "f" or function not in (np.power, np.reciprocal)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,7 @@ def supported(function, a, b):
         (np.uint16, np.uint16),
         (np.int64, np.int64),
         (np.uint64, np.int64),
+        (np.float16, np.float16),
         (np.float32, np.float32),
         (np.float64, np.int32),
     ],
@@ -264,7 +266,7 @@ def test_errors_are_numpy_s(error, function):
         lambda a: np.einsum("i,i", a, a),
         lambda a: np.linalg.norm(a),
         lambda a: np.add.accumulate(a),
-        lambda a: a.astype(np.float16),
+        lambda a: a.astype(np.longdouble),
         lambda a: a * 1j,
         lambda a: a.view(np.float64),
         lambda a: a.sum(where=a > 0),

@@ -1,0 +1,119 @@
+"""The numeric functions that are not one formula: those with two results, those that loop, and
+those that NumPy lacks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from autotune.compiler.frontend import special as plain
+from autotune.compiler.frontend.library import floats
+from autotune.compiler.frontend.library.elementwise import (
+    as_array,
+    astype,
+    broadcast,
+    combine,
+    operand,
+    shape_of,
+)
+from autotune.compiler.frontend.library.formulas import (
+    FORMULAS,
+    Formula,
+    nearest_remainder,
+    rounding_once,
+)
+from autotune.compiler.frontend.library.numbers import (
+    as_scalar,
+    convert,
+    index_of,
+    operand_type,
+)
+from autotune.compiler.frontend.notation import compute
+from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.values import scalar
+from autotune.compiler.ir.build import apply, cast
+from autotune.compiler.ir.types import FLOAT64, INDEX, INT64, DType, dtype_of
+
+_MODF = floats.modf_fraction, partial(apply, "trunc")
+_FREXP = rounding_once(floats.frexp_fraction), floats.frexp_exponent
+
+
+def _loop(trace: Trace, function: np.ufunc, args: Sequence[Any]) -> tuple[list[Any], list[DType]]:
+    """The operands, and the types that NumPy's `function` takes them as."""
+    if len(args) != function.nin:
+        raise TypeError(f"expected {function.nin} operand(s) and no out, not {len(args)} arguments")
+    operands = [operand(trace, arg) for arg in args]
+    loop = function.resolve_dtypes((*map(operand_type, operands), *[None] * function.nout))
+    return operands, [dtype_of(each) for each in loop[: function.nin]]
+
+
+def _several(function: np.ufunc, formulas: Sequence[Formula], trace: Trace, *args: Any) -> Any:
+    operands, dtypes = _loop(trace, function, args)
+    return tuple(combine(trace, function.__name__, each, operands, dtypes) for each in formulas)
+
+
+def _error_function(name: str, trace: Trace, x: Any) -> Any:
+    return combine(trace, name, partial(apply, name), *_loop(trace, np.exp, [x]))
+
+
+def _gcd(a: Any, b: Any) -> Any:
+    """Traced, as are the next two."""
+    while b:
+        a, b = b, a % b
+    return abs(a)
+
+
+def _lcm(a: Any, b: Any) -> Any:
+    divisor = _gcd(a, b)
+    return abs(a // divisor) * abs(b) if divisor else divisor
+
+
+def _each_pair(function: Any, a: Any, b: Any, shape: tuple[int, ...]) -> Any:
+    a, b = np.broadcast_to(a, shape), np.broadcast_to(b, shape)
+    return compute(shape, lambda *index: function(a[index], b[index]))
+
+
+def _by_euclid(function: np.ufunc, looping: Any, trace: Trace, *args: Any) -> Any:
+    operands, (dtype, _) = _loop(trace, function, args)
+    a, b = (astype(trace, each, dtype.numpy, False) for each in operands)
+    if shape := broadcast(shape_of(a), shape_of(b)):
+        return trace.call(_each_pair, looping, as_array(trace, a), as_array(trace, b), shape)
+    return trace.call(looping, as_scalar(trace, a), as_scalar(trace, b))
+
+
+def _python(formula: Formula, trace: Trace, *args: Any) -> Any:
+    """A function of `math`, which takes and gives Python's numbers."""
+    result = formula(*(convert(trace, as_scalar(trace, arg), FLOAT64) for arg in args))
+    is_int = result.dtype.is_signed
+    return trace.shallow(scalar(cast(result, INDEX) if is_int else result, True))
+
+
+def _python_ldexp(trace: Trace, x: Any, n: Any) -> Any:
+    return _python(lambda x: floats.ldexp(x, cast(index_of(trace, n), INT64)), trace, x)
+
+
+def _python_lcm(trace: Trace, *args: Any) -> Any:
+    integers = [scalar(index_of(trace, arg), True) for arg in args]
+    return reduce(partial(trace.call, _lcm), integers, 1)
+
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    plain.erf: partial(_error_function, "erf"),
+    plain.erfc: partial(_error_function, "erfc"),
+    np.divmod: partial(_several, np.divmod, (FORMULAS[np.floor_divide], FORMULAS[np.remainder])),
+    np.modf: partial(_several, np.modf, _MODF),
+    np.frexp: partial(_several, np.frexp, _FREXP),
+    np.gcd: partial(_by_euclid, np.gcd, _gcd),
+    np.lcm: partial(_by_euclid, np.lcm, _lcm),
+    math.erfc: partial(_python, partial(apply, "erfc")),
+    math.nextafter: partial(_python, floats.nextafter),
+    math.remainder: partial(_python, nearest_remainder),
+    math.modf: lambda trace, x: tuple(_python(each, trace, x) for each in _MODF),
+    math.frexp: lambda trace, x: tuple(_python(each, trace, x) for each in _FREXP),
+    math.ldexp: _python_ldexp,
+    math.lcm: _python_lcm,
+}
