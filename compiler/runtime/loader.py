@@ -1,12 +1,14 @@
 """Linking object code into this process, beside the one copy of the runtime."""
 
 import ctypes
+import itertools
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -16,8 +18,21 @@ from autotune.compiler.target import MAX_THREADS, Target
 
 _RUNTIME_SYMBOLS = [
     f"autotune_{name}"
-    for name in ("pool", "main_pool", "take_scratch", "return_scratch", "repeat", "forget_threads")
+    for name in (
+        "pool",
+        "main_pool",
+        "take_scratch",
+        "return_scratch",
+        "repeat",
+        "forget_threads",
+        "most_threads",
+    )
 ]
+# A JIT takes 170 KB, several times a library's share, but frees all that it has linked only when
+# it dies itself. So each serves this many libraries, and dies with the last of them.
+_LIBRARIES_PER_JIT = 32
+
+_numbers = itertools.count()
 _loading = threading.Lock()
 
 
@@ -35,10 +50,15 @@ class Library:
             builder.import_symbol(name, address)
         for name in (names := list(exports)):
             builder.export_symbol(name)
-        # A JIT of its own, since a shared one never frees all that it has linked.
-        self._jit = llvm.create_lljit_compiler(suppress_errors=True)
-        self._tracker = builder.link(self._jit, "kernel")
+        number = next(_numbers)
+        self._jit = _jit(number // _LIBRARIES_PER_JIT)
+        self._tracker = builder.link(self._jit, f"library{number}")
         self.symbols: dict[str, int] = {name: self._tracker[name] for name in names}
+
+
+@lru_cache(maxsize=1)
+def _jit(generation: int) -> Any:
+    return llvm.create_lljit_compiler(suppress_errors=True)
 
 
 def runtime() -> Mapping[str, int]:
@@ -56,6 +76,9 @@ def _runtime() -> Library:
     library = Library([code], _RUNTIME_SYMBOLS)
     # The workers run this code until the process ends, so it is never unloaded.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
+    ctypes.c_int64.from_address(library.symbols["autotune_most_threads"]).value = 2 * (
+        os.cpu_count() or MAX_THREADS
+    )
     forget = ctypes.CFUNCTYPE(None)(library.symbols["autotune_forget_threads"])
     os.register_at_fork(after_in_child=forget)
     return library

@@ -12,6 +12,8 @@
 ; Kernels called from the main thread get the second of these, whose flag Ctrl-C raises.
 @autotune_pool = global { ptr, i64 } { ptr @run, i64 0 }
 @autotune_main_pool = global { ptr, i64 } { ptr @run, i64 0 }
+; Set on loading. Every thread that waits for work takes turns on the cores with those that have it.
+@autotune_most_threads = global i64 1
 @shares = internal global [$max_threads x %Share] zeroinitializer, align 128
 @busy = internal global i64 0, align 64
 @workers = internal global i64 0
@@ -19,7 +21,9 @@
 
 define internal void @run(ptr %pool, ptr %task, ptr %closure, i64 %count, i64 %wanted, i64 %each) {
 start:
-  %useful = call i64 @llvm.smin.i64(i64 %count, i64 %wanted)
+  %most = load i64, ptr @autotune_most_threads
+  %allowed = call i64 @llvm.smin.i64(i64 %wanted, i64 %most)
+  %useful = call i64 @llvm.smin.i64(i64 %count, i64 %allowed)
   %several = icmp sgt i64 %useful, 1
   br i1 %several, label %claim, label %alone
 claim:

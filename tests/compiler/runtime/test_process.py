@@ -1,5 +1,6 @@
 """A kernel among threads, signals and forks, and the objects that it keeps on disk."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 import autotune as at
 from autotune.compiler.runtime import cache
+from autotune.compiler.runtime.loader import Library
 from tests.agree import agree, floats, ints
 
 PRELUDE = """
@@ -84,22 +86,98 @@ def test_another_thread_runs_during_a_kernel_and_ctrl_c_stops_it(run_script, cal
     assert run_script(code) == "stopped 0"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' states from /proc")
-def test_an_idle_pool_goes_to_sleep(run_script):
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="looks at the process through /proc")
+
+SLEEPING_POOL = """
+before = set(os.listdir("/proc/self/task"))
+expected = wave(x)
+workers = set(os.listdir("/proc/self/task")) - before
+
+def read(thread, name):
+    with open(f"/proc/self/task/{thread}/{name}") as file:
+        return file.read()
+
+def wait_until_asleep():
+    while any("State:\\tS" not in read(worker, "status") for worker in workers):
+        time.sleep(0.01)
+
+wait_until_asleep()
+"""
+
+
+@on_linux
+def test_an_idle_pool_sleeps_and_never_wakes(run_script):
     code = """
-        before = set(os.listdir("/proc/self/task"))
-        wave(x)
-        workers = set(os.listdir("/proc/self/task")) - before
+        def switches():
+            return [read(worker, "status").partition("voluntary_ctxt")[2] for worker in workers]
 
-        def state(thread):
-            with open(f"/proc/self/task/{thread}/stat") as file:
-                return file.read().rpartition(")")[2].split()[0]
-
-        while any(state(worker) != "S" for worker in workers):
-            time.sleep(0.01)
-        print(len(workers))
+        time.sleep(0.05)
+        earlier = switches()
+        time.sleep(0.3)
+        print(len(workers), all(earlier) and switches() == earlier)
     """
-    assert run_script(code) == "1"
+    assert run_script(SLEEPING_POOL + textwrap.dedent(code)) == "1 True"
+
+
+@on_linux
+def test_workers_that_get_no_core_delay_nobody(monkeypatch, run_script):
+    """A signal whose handler never returns stands for a scheduler that never gets to them."""
+    monkeypatch.setenv("AUTOTUNE_THREADS", "16")
+    code = """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGUSR1, libc.pause)
+        for worker in workers:
+            assert libc.tgkill(os.getpid(), int(worker), signal.SIGUSR1) == 0
+        wait_until_asleep()
+        print(bool(workers), all((wave(x) == expected).all() for _ in range(20)))
+    """
+    assert run_script(SLEEPING_POOL + textwrap.dedent(code)) == "True True"
+
+
+@on_linux
+def test_the_pool_stays_in_proportion_to_the_machine(monkeypatch, run_script):
+    monkeypatch.setenv("AUTOTUNE_THREADS", "1024")
+    code = "print(len(workers), np.allclose(expected, wave.function(x)))"
+    workers, is_right = run_script(SLEEPING_POOL + code).split()
+    assert 0 < int(workers) < 2 * os.cpu_count() and is_right == "True"
+
+
+@on_linux
+def test_code_that_is_dropped_is_unloaded_and_its_neighbours_stay(run_script):
+    code = """
+        from autotune.compiler.codegen.machine import object_code
+        from autotune.compiler.runtime.loader import Library
+        import ctypes
+
+        def resident():
+            with open("/proc/self/statm") as file:
+                return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+        code = object_code("define i32 @seven() { ret i32 7 }", at.Target())
+        kept = [Library([code], ["seven"]) for _ in range(200)][::3]
+        before = resident()
+        for _ in range(3000):
+            Library([code], ["seven"])
+        function = ctypes.CFUNCTYPE(ctypes.c_int32)
+        print(resident() - before, {function(each.symbols["seven"])() for each in kept})
+    """
+    growth, results = run_script(code).split()
+    assert int(growth) < 1 << 20 and results == "{7}"
+
+
+def test_a_kernel_keeps_the_code_of_only_so_many_shapes(monkeypatch):
+    def libraries():
+        gc.collect()
+        return sum(type(each) is Library for each in gc.get_objects())
+
+    monkeypatch.setattr("autotune.kernel._FORMS", 8)
+    double, counts = at.jit(lambda a: a * 2), []
+    for sizes in (range(1, 20), range(20, 50)):
+        for size in sizes:
+            double(floats(size))
+        counts.append(libraries())
+    assert counts[0] == counts[1]
 
 
 def test_several_threads_compile_and_call_at_once():
@@ -135,6 +213,15 @@ def test_a_truncated_cached_object_is_compiled_again(monkeypatch, tmp_path, kept
         path.write_bytes(path.read_bytes()[:kept])
     agree(lambda a: a + 1, ints(5))
     assert any(path.stat().st_size > kept for path in objects)
+
+
+def test_targets_that_differ_only_in_threads_have_their_own_objects(monkeypatch, tmp_path):
+    monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path))
+    workload, counts = at.jit(lambda a: np.exp(a)).workload(floats(1 << 18)), []
+    for threads in (1, 2, 3, 2):
+        at.compile(workload, target=at.Target(threads=threads))
+        counts.append(len(os.listdir(tmp_path)))
+    assert counts[0] < counts[1] < counts[2] == counts[3]
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(monkeypatch, tmp_path):
