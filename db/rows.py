@@ -172,9 +172,13 @@ def write_trials(within: Transaction, subject: Subject, new: Iterable[Trial]) ->
 
 
 def write_best(within: Transaction, subject: Subject, best: Best) -> None:
+    delete_best(within, subject)
     group = {"group_id": _group_id(within, subject)}
-    within.connection.execute(bests.delete().filter_by(**group))
     within.connection.execute(bests.insert(), _stamped(best) | group)
+
+
+def delete_best(within: Transaction, subject: Subject) -> None:
+    within.connection.execute(bests.delete().filter_by(group_id=_group_id(within, subject)))
 
 
 def write_makeup(within: Transaction, makeup: Makeup) -> None:

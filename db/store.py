@@ -39,6 +39,10 @@ class Store:
         with self.connector.writing() as within:
             rows.write_best(within, subject, best)
 
+    def drop_best(self, subject: Subject) -> None:
+        with self.connector.writing() as within:
+            rows.delete_best(within, subject)
+
     def best(self, subject: Subject) -> Best | None:
         with self.connector.reading() as within:
             return rows.read_best(within, subject) if within else None

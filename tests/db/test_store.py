@@ -140,6 +140,12 @@ def test_a_partly_tuned_workload_says_so_and_counts_all_its_trials(store):
     assert store.summaries() == [expected]
 
 
+def test_dropping_a_best_leaves_its_trials_and_other_bests(store):
+    dropped, other = fill(store, "f"), fill(store, "g")
+    store.drop_best(dropped)
+    assert (store.best(dropped), store.count(dropped)) == (None, 4) and store.best(other)
+
+
 def test_any_message_can_be_stored(store):
     store.add_trial(SUBJECT, Trial({}, "failed", None, "ü \0 \udcff"))
     assert store.trials(SUBJECT)[0].error == r"ü \x00 \udcff"
