@@ -101,8 +101,8 @@ def _from_line(line: str, has_header: bool) -> Record | None:
             if unknown := fields.keys() - _FIELDS[kind]:
                 raise ValueError(f"a {kind} has no field {min(unknown)[:40]!r}")
             return _to_record(kind, fields)
-        case {"kind": "autotune export", "version": int(version)} if version > 0:
-            if version > VERSION:
+        case {"kind": "autotune export"}:
+            if (version := values.field(fields, "version", values.count)) > VERSION:
                 raise ValueError(
                     f"the export has version {version}, and this autotune knows only up to "
                     f"version {VERSION}; upgrade autotune"

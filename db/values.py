@@ -22,7 +22,7 @@ _SETTINGS = frozenset([bool, int, str])
 
 def to_machine(fields: Fields) -> Machine:
     cpu, features = field(fields, "cpu", _name), field(fields, "features", _name)
-    return Machine(cpu, features, field(fields, "threads", _count))
+    return Machine(cpu, features, field(fields, "threads", count))
 
 
 def to_subject(fields: Fields) -> Subject:
@@ -34,7 +34,7 @@ def to_subject(fields: Fields) -> Subject:
 def to_part(fields: Fields) -> Part:
     prefix = field(fields, "prefix", lambda value: _name(value, longest=16))
     return Part(
-        to_subject(fields), prefix, field(fields, "uses", lambda value: _count(value, least=0))
+        to_subject(fields), prefix, field(fields, "uses", lambda value: count(value, least=0))
     )
 
 
@@ -99,7 +99,7 @@ def _name(value: object, longest: int = 64) -> str:
     raise ValueError(f"not a string of at most {longest} printable characters")
 
 
-def _count(value: object, least: int = 1) -> int:
+def count(value: object, least: int = 1) -> int:
     if type(value) is int and least <= value < 2**31:
         return value
     raise ValueError(f"not an integer from {least} to {2**31 - 1}")

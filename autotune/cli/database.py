@@ -10,6 +10,7 @@ import typer
 from autotune.cli import display
 from autotune.cli.arguments import UsageError
 from autotune.cli.options import Cpu, Db, Json, Threads, Words, resolve
+from autotune.compiler.target import MAX_THREADS
 from autotune.database import Database
 from autotune.db.values import STATUSES
 from autotune.errors import Error
@@ -43,7 +44,7 @@ _WORDS = "Only workloads with these whole words, as `db list` shows them; * stan
 OnlyWorkload = Annotated[str | None, typer.Option("--workload", metavar="WORDS", help=_WORDS)]
 OnlyCpu = Annotated[str | None, typer.Option("--target", help="Only this CPU; `host` is this one.")]
 OnlyThreads = Annotated[
-    int | None, typer.Option("--threads", min=1, help="Only this many threads.")
+    int | None, typer.Option("--threads", min=1, max=MAX_THREADS, help="Only this many threads.")
 ]
 Since = Annotated[
     timedelta | None,
@@ -143,6 +144,8 @@ def export(
 
     Example: autotune db export schedules.jsonl --bests-only
     """
+    if str(file) == "-":
+        raise UsageError("name a file; for a pipe, /dev/stdout")
     done = Database(db).export(
         file, workload=workload, target=cpu, threads=threads, bests_only=bests_only
     )

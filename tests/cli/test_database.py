@@ -96,6 +96,7 @@ def test_prune_with_no_filter_drops_only_stale_trials_and_says_so(cli):
         ("prune --older-than -1d", 2, "is no age"),
         ("prune --failed --bests", 2, "do not go with --bests"),
         ("prune --workload= --keep 0", 1, "must not be empty"),
+        ("export -", 2, "name a file"),
         ("import none.jsonl", 1, "cannot import none.jsonl: No such file"),
         ("import data/autotune/autotune.db", 1, "line 1"),
         ("export data/autotune/autotune.db", 1, "is a database"),

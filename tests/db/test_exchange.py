@@ -110,6 +110,7 @@ def with_field(kind, **fields):
         (lambda records: '{"kind": ["trial"]}', "neither the header"),
         (lambda records: '{"kind": "trial"}', "status is missing"),
         (with_field("autotune export", version=2), "upgrade autotune"),
+        (with_field("autotune export", version="1"), "version is not"),
         (with_field("trial", tiem=1), "no field 'tiem'"),
         (with_field("trial", status="fine"), "status is not"),
         (with_field("trial", time=None), "time is not"),
