@@ -52,8 +52,8 @@ def operate(fn: Function, name: str, *args: Value) -> Value:
         return folded
     if dtype is FLOAT16 and name in _ROUNDED:
         # LLVM does these to halves lane by lane. The fence keeps it from narrowing them again.
-        wide = operate(fn, name, cast(fn, args[0], FLOAT32))
-        return cast(fn, _instruction(fn, "@arithmetic.fence", (wide,), FLOAT32), dtype)
+        wide = _instruction(fn, "@arithmetic.fence", (cast(fn, args[0], FLOAT32),), FLOAT32)
+        return cast(fn, operate(fn, name, wide), dtype)
     choices = _INSTRUCTIONS.get(name, (None, None, None))
     if instruction := choices[0 if dtype.is_float else 1 if dtype.is_signed else 2]:
         return _instruction(fn, instruction, args, BOOL if OPERATIONS[name].is_predicate else dtype)
