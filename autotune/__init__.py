@@ -7,6 +7,7 @@ from autotune import ops
 from autotune.compiled import Compiled, compile, schedule, space
 from autotune.compiler.frontend.intrinsics import intrinsic
 from autotune.compiler.frontend.notation import compute, max, min, prod, static, sum
+from autotune.compiler.frontend.special import erf, erfc
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import Target
 from autotune.errors import CompilerBug, DatabaseError, Error, ScheduleError, UnsupportedError
@@ -35,6 +36,8 @@ __all__ = [
     "Workload",
     "compile",
     "compute",
+    "erf",
+    "erfc",
     "intrinsic",
     "intrinsics",
     "jit",

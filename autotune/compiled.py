@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from autotune.compiler.codegen.machine import assembly
 from autotune.compiler.frontend.signature import Signature
-from autotune.compiler.graph.loops import to_program
-from autotune.compiler.graph.optimize import optimize
+from autotune.compiler.graph.groups import as_written
 from autotune.compiler.ir.printer import show_program
 from autotune.compiler.ir.stmt import Call, Program
 from autotune.compiler.runtime.build import Unit, link, translate
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import Target
-from autotune.db.location import Location, named, resolve
 from autotune.errors import Error
 from autotune.search_space.knobs import Config
 from autotune.search_space.space import GroupSpace, Space
+from autotune.stored import Source, stored_configs
 from autotune.workload import TargetLike, Workload
 
 if TYPE_CHECKING:
     from autotune.workload import DatabaseLike
 
-Origin = Literal["given", "tuned", "default"]
+Origin = Literal["given", "tuned", "transferred", "default"]
 STAGES = ("loops", "lowered", "llvm", "asm")
 
 
@@ -36,13 +33,8 @@ class WorkloadSchedule(Schedule):
     """All of a workload's loops, as its author wrote them, for scheduling by hand."""
 
     def __init__(self, workload: Workload) -> None:
-        super().__init__(_as_written(workload))
+        super().__init__(as_written(workload.traced.graph).groups[0].program)
         self.workload = workload
-
-
-def _as_written(workload: Workload) -> Program:
-    graph = optimize(workload.traced.graph, as_written=True)
-    return to_program(graph.body, graph.inputs, graph.outputs)
 
 
 class Compiled:
@@ -161,9 +153,10 @@ def prepare(
     space = workload.space(machine)
     origin: Origin = "given"
     if config is None:
-        configs = _stored(workload, machine, workload.location(db))
-        origin = "tuned" if configs and len(configs) == len(space.parts) else "default"
-        if len(configs) < len(space.parts) and is_on("AUTOTUNE_STRICT"):
+        stored = stored_configs(workload, machine, workload.location(db))
+        configs = {part: found for part, (_, found) in stored.items()}
+        origin = _origin([source for source, _ in stored.values()], len(space.parts))
+        if space.parts and origin != "tuned" and is_on("AUTOTUNE_STRICT"):
             raise Error(f"AUTOTUNE_STRICT is on, and {workload} is not tuned for {machine}")
     else:
         configs = space.separate(config)
@@ -185,25 +178,11 @@ def _by_hand(schedule: WorkloadSchedule, target: Target) -> Compiled:
     return Compiled(schedule.workload, driver, units, target, {}, "given")
 
 
-def _stored(
-    workload: Workload, target: Target, location: Location | None
-) -> dict[GroupSpace, Config]:
-    if isinstance(place := resolve(location), Path) and not place.exists():
-        if named(location):
-            warnings.warn(f"there is no database {place}; using default schedules", stacklevel=4)
-        return {}
-    from autotune.db.store import Store  # SQLAlchemy takes a fifth of a second to import
-
-    store, found = Store(location), {}
-    for space, part in zip(workload.space(target).parts.values(), workload.parts(target)):
-        if best := store.best(part.subject):
-            if space.allows(best.config):
-                found[space] = best.config
-            else:
-                warnings.warn(
-                    f"ignoring a malformed config for {workload} in {store.name}", stacklevel=4
-                )
-    return found
+def _origin(sources: list[Source], groups: int) -> Origin:
+    """A workload is tuned only if all its groups are."""
+    if not sources or (len(sources) < groups and "transferred" not in sources):
+        return "default"
+    return "transferred" if "transferred" in sources else "tuned"
 
 
 def space(workload: Workload, *, target: TargetLike = None) -> Space:

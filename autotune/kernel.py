@@ -8,6 +8,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, overload
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from autotune.compiled import is_on, prepare, run_entry
 from autotune.compiler.frontend.values import Traceable
+from autotune.search_space.custom import Template
 from autotune.workload import Options, TargetLike, Workload
 
 if TYPE_CHECKING:
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
 
 Entry = Callable[..., Any]
 
-# Entry points that a call tries first; that share one form of arguments; and forms that are kept.
-_RECENT, _PER_FORM, _FORMS = 4, 64, 512
+# Entry points that a call tries first; that share one form of arguments; and that a kernel keeps.
+_RECENT, _PER_FORM, _ENTRIES = 4, 64, 512
 
 _kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
 _compiling = threading.RLock()
@@ -68,6 +70,15 @@ class Kernel(Traceable):
         with _compiling:
             return Workload(self.function, args, kwargs, self._options)
 
+    def template(self, template: Template) -> Template:
+        """Decorates a function of a schedule and a source of knobs, which then schedules this
+        kernel's loops, as they are written, in place of the built-in templates."""
+        if not callable(template):
+            raise TypeError(f"a template is a function, not a {type(template).__name__}")
+        self._options = replace(self._options, template=template)
+        self._recent, self._by_form = (), {}
+        return template
+
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         is_ours = (getattr(self.function, "__module__", None) or "").startswith("autotune.")
         if not self._recent and not is_ours and is_on("AUTOTUNE_DISABLE"):
@@ -81,7 +92,7 @@ class Kernel(Traceable):
             entry = self._compile(self.workload(*args, **kwargs))
             self._recent = (entry, *self._recent[: _RECENT - 1])
             self._by_form[form] = [entry, *self._by_form.pop(form, [])[: _PER_FORM - 1]]
-            if len(self._by_form) > _FORMS:
+            while sum(map(len, self._by_form.values())) > _ENTRIES:
                 del self._by_form[next(iter(self._by_form))]
         return run_entry(entry, args, kwargs)
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autotune.compiler.frontend.tracing import trace_call
-from autotune.compiler.graph.groups import partition
+from autotune.compiler.graph.groups import as_written, partition
 from autotune.compiler.graph.optimize import optimize
 from autotune.compiler.ir.digest import digest, digest_text
 from autotune.compiler.target import Target
 from autotune.db.location import Location
 from autotune.db.records import Machine, Part, Subject
+from autotune.search_space.custom import Template
 from autotune.search_space.space import Space
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Options:
 
     db: DatabaseLike = None
     target: TargetLike = None
+    template: Template | None = None
 
 
 class Workload:
@@ -46,7 +48,8 @@ class Workload:
     ) -> None:
         self.function, self.args, self.kwargs, self.options = function, args, kwargs, options
         self.traced = trace_call(function, args, kwargs)
-        self.partition = partition(optimize(self.traced.graph))
+        graph = self.traced.graph
+        self.partition = as_written(graph) if options.template else partition(optimize(graph))
         self.digest = digest(self.partition.driver)
         self._spaces: dict[Target, Space] = {}
 
@@ -86,7 +89,7 @@ class Workload:
 
     def space(self, target: Target) -> Space:
         if target not in self._spaces:
-            self._spaces[target] = Space(self.partition.groups, target)
+            self._spaces[target] = Space(self.partition.groups, target, self.options.template)
         return self._spaces[target]
 
     def parts(self, target: Target) -> list[Part]:
@@ -94,8 +97,8 @@ class Workload:
         space, machine = self.space(target), machine_of(target)
         uses = Counter(map(space.part_of, self.partition.groups))
         return [
-            Part(Subject(part.group.key, part.version, machine), prefix, uses[part])
-            for prefix, part in space.parts.items()
+            Part(Subject(p.group.key, p.version, machine, p.family, p.group.shape), prefix, uses[p])
+            for prefix, p in space.parts.items()
         ]
 
 

@@ -25,6 +25,32 @@ class Knob:
     def allows(self, value: Any) -> bool:
         return any(type(value) is type(choice) and value == choice for choice in self.choices)
 
+    def require(self, value: Any) -> None:
+        if not self.allows(value):
+            listed = ", ".join(map(repr, self.choices))
+            raise ScheduleError(
+                f"the knob {self.name} cannot be {value!r}\n  its choices are: {listed}"
+            )
+
+    @property
+    def is_ordered(self) -> bool:
+        return all(type(choice) is int for choice in self.choices)
+
+    def nearest(self, wish: Any) -> Setting | None:
+        """None if no choice is like it."""
+        if self.is_ordered and type(wish) is int:
+            return min(self.choices, key=lambda choice: abs(int(choice) - wish))
+        return wish if self.allows(wish) else None
+
+
+def key_of(config: Config) -> frozenset[Any]:
+    return frozenset(config.items())
+
+
+def turned(config: Config, default: Config) -> Config:
+    """The knobs that are not at their defaults."""
+    return {name: value for name, value in config.items() if default.get(name) != value}
+
 
 class Knobs:
     """Answers from a config, and notes what was asked. Which knobs a template asks for, and their
@@ -44,11 +70,9 @@ class Knobs:
             default = min(options, key=lambda option: abs(int(option) - int(default or 0)))
         if len(options) == 1:
             return options[0]
-        knob = self.asked[name] = Knob(name, options, default)
+        self.asked[name] = Knob(name, options, default)
         value: _T = self._config.get(name, default)
-        if not knob.allows(value):
-            listed = ", ".join(map(repr, options))
-            raise ScheduleError(f"the knob {name} cannot be {value!r}\n  its choices are: {listed}")
+        self.asked[name].require(value)
         self.used[name] = value
         return value
 

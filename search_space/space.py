@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -16,12 +18,14 @@ from autotune.compiler.target import Target
 from autotune.errors import ScheduleError
 from autotune.search_space.context import Context
 from autotune.search_space.contraction import contraction
+from autotune.search_space.custom import Template, explore, follow, text_of
 from autotune.search_space.knobs import Config, Knob, Knobs
 from autotune.search_space.nests import nests
 from autotune.search_space.tiled import tiled
 
 # Raise this when a knob keeps its name and choices but changes its meaning.
 TEMPLATES_VERSION = 1
+_MOST_DRAWS = 200
 
 
 def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tuple[Schedule, Knobs]:
@@ -41,20 +45,28 @@ def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tupl
 
 
 class GroupSpace:
-    def __init__(self, group: Group, target: Target) -> None:
-        self.group, self.target = group, target
-        self.default_schedule, knobs = instantiate(group, target, {})
-        self.default: Config = knobs.used
-        self.knobs = {
-            name: Knob(name, knob.choices, knobs.used[name]) for name, knob in knobs.asked.items()
-        }
+    def __init__(self, group: Group, target: Target, template: Template | None = None) -> None:
+        self.group, self.target, self._template = group, target, template
+        self._author: object = TEMPLATES_VERSION
+        if template:
+            self.knobs, self._author = explore(template, group.program, target)
+            self.default_schedule, self.default = self._follow(template, {})
+        else:
+            self.default_schedule, knobs = instantiate(group, target, {})
+            self.default, self.knobs = knobs.used, knobs.asked
+        self.knobs = {n: replace(knob, default=self.default[n]) for n, knob in self.knobs.items()}
+        self._latest = self.default_schedule, self.default
 
     @cached_property
     def version(self) -> str:
         """Equal for spaces in which a config means the same."""
-        return digest_text(
-            TEMPLATES_VERSION, [(name, knob.choices) for name, knob in self.knobs.items()]
-        )
+        return digest_text(self._author, [(name, k.choices) for name, k in self.knobs.items()])
+
+    @cached_property
+    def family(self) -> str:
+        """Equal for spaces that differ only in sizes, and whose knobs are alike."""
+        author = text_of(self._template) if self._template else TEMPLATES_VERSION
+        return digest_text(author, self.group.family)
 
     def allows(self, config: Any) -> bool:
         is_complete = isinstance(config, dict) and config.keys() == self.knobs.keys()
@@ -62,17 +74,37 @@ class GroupSpace:
 
     def schedule(self, config: Mapping[str, Any]) -> tuple[Schedule, Config]:
         """Also gives the whole config, as the template could follow it."""
-        if not config or (config == self.default and self.allows(config)):
+        for name in config.keys() & self.knobs.keys():
+            self.knobs[name].require(config[name])
+        if not config or config == self.default:
             return self.default_schedule, self.default
-        schedule, knobs = instantiate(self.group, self.target, config)
-        return schedule, knobs.used
+        if config != (found := self._latest)[1]:
+            if self._template:
+                found = self._follow(self._template, config)
+            else:
+                schedule, knobs = instantiate(self.group, self.target, config)
+                found = schedule, knobs.used
+        self._latest = found
+        return found
+
+    def _follow(self, template: Template, config: Mapping[str, Any]) -> tuple[Schedule, Config]:
+        """A knob that the template does not come to ask for stands at its default."""
+        schedule, questions = follow(template, self.group.program, self.target, config)
+        used = {n: questions.used.get(n, knob.default) for n, knob in self.knobs.items()}
+        return schedule, {
+            name: value if self.knobs[name].allows(value) else config.get(name, knob.default)
+            for (name, value), knob in zip(used.items(), self.knobs.values())
+        }
 
 
 class Space:
     """The configs of a workload. Groups that compute the same share one set of knobs."""
 
-    def __init__(self, groups: Sequence[Group], target: Target) -> None:
-        self.of_group = {group: GroupSpace(group, target) for group in groups}
+    def __init__(
+        self, groups: Sequence[Group], target: Target, template: Template | None = None
+    ) -> None:
+        self.of_group = {group: GroupSpace(group, target, template) for group in groups}
+        self._is_custom = template is not None
         distinct = {
             (group.key, space.version): space for group, space in reversed(self.of_group.items())
         }
@@ -99,8 +131,12 @@ class Space:
 
     def sample(self, seed: int | None = None) -> Config:
         draw = random.Random(None if seed is None else int(seed))
-        drawn = self.separate({knob.name: draw.choice(knob.choices) for knob in self.knobs})
-        return self.join({space: space.schedule(config)[1] for space, config in drawn.items()})
+        for _ in range(_MOST_DRAWS):
+            drawn = self.separate({knob.name: draw.choice(knob.choices) for knob in self.knobs})
+            # Only a user's template can ask for a step that is refused.
+            with suppress(*[ScheduleError] * self._is_custom):
+                return self.join({space: space.schedule(own)[1] for space, own in drawn.items()})
+        return self.default()
 
     def join(self, configs: Mapping[GroupSpace, Config]) -> Config:
         return {

@@ -18,7 +18,7 @@ from autotune.db.location import Location
 from autotune.errors import CompilerBug
 from autotune.ops import in_numpy
 from autotune.search_space.knobs import Config
-from autotune.tuner.bench import Runner, interleaved
+from autotune.tuner.races import Runner, interleaved
 from autotune.tuner.ranges import Array
 from autotune.workload import Workload
 

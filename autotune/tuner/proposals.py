@@ -1,105 +1,84 @@
-"""What to try next: an Optuna study, held in memory, that varies the best configs so far."""
+"""What to try next: an Optuna study, held in memory, that never proposes a config twice."""
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution
-from optuna.trial import FrozenTrial, TrialState
+from optuna.samplers import BaseSampler
+from optuna.trial import TrialState
 
-from autotune.search_space.knobs import Config, Knob, Setting
+from autotune.compiler.schedule.schedule import Schedule
+from autotune.errors import ScheduleError
+from autotune.search_space.knobs import Config, key_of
+from autotune.search_space.space import GroupSpace
+from autotune.tuner.sampler import Guided, distributions
 
-Proposal = optuna.Trial
+# Makes the sampler for one group's search, given its space and the seed.
+Strategy = Callable[[GroupSpace, int | None], BaseSampler]
 
-# Draws in a row that give nothing new, after which the space counts as used up.
-_MOST_DRAWS = 300
+# Proposals in a row that give nothing new, after which a space counts as used up.
+_MOST_MISSES = 64
 
 
-class _Neighbours(optuna.samplers.BaseSampler):
-    """The default is already good, and a fast schedule's neighbours mostly are too; while most of
-    the space is far slower. So a proposal is a leader with a few knobs turned."""
-
-    def __init__(self, knobs: Mapping[str, Knob], seed: int | None) -> None:
-        self._knobs, self._random = knobs, random.Random(None if seed is None else int(seed))
-        self.distributions: dict[str, BaseDistribution] = {
-            name: CategoricalDistribution(knob.choices) for name, knob in knobs.items()
-        }
-        self.seen: set[tuple[Setting, ...]] = set()
-        self.extra_turns = 0
-
-    def infer_relative_search_space(
-        self, study: optuna.Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
-        return self.distributions
-
-    def sample_relative(
-        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
-        done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        leaders = [each.user_attrs["config"] for each in sorted(done, key=lambda t: t.value or 0)]
-        leaders = leaders or [{name: knob.default for name, knob in self._knobs.items()}]
-        for draw in range(_MOST_DRAWS):
-            rank = min(int(self._random.expovariate(0.4)), len(leaders) - 1)
-            config = dict(leaders[rank])
-            turns = 1 + int(self._random.expovariate(0.9)) + self.extra_turns + draw // 20
-            for name in self._random.sample(list(self._knobs), min(turns, len(self._knobs))):
-                config[name] = self._turned(self._knobs[name], config[name])
-            if self.key(config) not in self.seen:
-                break
-        return config
-
-    def sample_independent(
-        self,
-        study: optuna.Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        return self._random.choice(self._knobs[param_name].choices)
-
-    def _turned(self, knob: Knob, value: Setting) -> Setting:
-        at = knob.choices.index(value)
-        is_near = type(value) is int and self._random.random() < 0.7
-        reach = 2 if is_near else len(knob.choices)
-        others = [each for n, each in enumerate(knob.choices) if 0 < abs(n - at) <= reach]
-        return self._random.choice(others)
-
-    def key(self, config: Mapping[str, Setting]) -> tuple[Setting, ...]:
-        return tuple(config[name] for name in self._knobs)
+@dataclass(frozen=True)
+class Proposal:
+    trial: optuna.Trial
+    config: Config  # what the template made of the trial's parameters
+    schedule: Schedule
 
 
 class Proposals:
-    def __init__(self, knobs: Mapping[str, Knob], seed: int | None) -> None:
-        self._sampler = _Neighbours(knobs, seed)
+    def __init__(self, space: GroupSpace, strategy: Strategy, seed: int | None) -> None:
+        self._space, self._distributions = space, distributions(space)
+        self._sampler = strategy(space, seed)
+        self._seen: set[frozenset[Any]] = set()
         with _quiet():
             self._study = optuna.create_study(sampler=self._sampler)
 
-    def ask(self, repeats: int = 0) -> Proposal | None:
-        """One whose `params` have not been asked for before; None if there are none left. It goes
-        further afield after `repeats` proposals in a row that made no difference to the code."""
-        self._sampler.extra_turns = repeats // 8
-        proposal = self._study.ask(self._sampler.distributions)
-        if (key := self._sampler.key(proposal.params)) in self._sampler.seen:
-            self.tell(proposal, proposal.params, None)
-            return None
-        self._sampler.seen.add(key)
-        return proposal
+    def has_seen(self, config: Config) -> bool:
+        return key_of(config) in self._seen
 
-    def tell(self, proposal: Proposal | None, config: Config, time: float | None) -> None:
-        """`config` is what the template made of the proposal; or, with none, is from elsewhere."""
-        self._sampler.seen.add(self._sampler.key(config))
+    def start_from(self, config: Config) -> None:
+        if not self.has_seen(config):
+            self._study.enqueue_trial(config)
+
+    def close_in_on(self, champion: Config | None) -> None:
+        if isinstance(self._sampler, Guided):
+            self._sampler.champion = champion
+
+    def ask(self) -> Proposal | None:
+        """None if the space is used up."""
+        # Our own sampler knows what has been seen, and repeats itself only when it must.
+        for _ in range(3 if isinstance(self._sampler, Guided) else _MOST_MISSES):
+            trial = self._study.ask(self._distributions)
+            try:
+                schedule, config = self._space.schedule(trial.params)
+            except ScheduleError:
+                config = self._space.default
+            if not self.has_seen(config):
+                self._seen.add(key_of(config))
+                return Proposal(trial, config, schedule)
+            with _quiet():
+                self._study.tell(trial, state=TrialState.PRUNED)
+        return None
+
+    def tell(self, config: Config, time: float | None, proposal: Proposal | None = None) -> None:
+        """A config with no proposal comes from elsewhere, such as the database."""
+        self._seen.add(key_of(config))
+        if isinstance(self._sampler, Guided):
+            self._sampler.learn(config, time)
+        # Optuna's samplers learn to avoid what is pruned, and ignore what has failed.
         state = TrialState.PRUNED if time is None else TrialState.COMPLETE
-        if proposal is None:
-            notes = {"config": config}
-            self._study.add_trial(optuna.create_trial(state=state, value=time, user_attrs=notes))
-            return
-        proposal.set_user_attr("config", config)
-        with _quiet():
-            self._study.tell(proposal, time, state)
+        if proposal:
+            with _quiet():
+                self._study.tell(proposal.trial, time, state)
+        else:
+            known = {"params": config, "distributions": self._distributions}
+            self._study.add_trial(optuna.create_trial(state=state, value=time, **known))  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -1,66 +1,56 @@
-"""The data that a group is checked and timed on."""
+"""Making up the data that a group is checked and timed on."""
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.compiler.codegen.machine import object_code
-from autotune.compiler.codegen.statements import emit_program
 from autotune.compiler.graph.groups import Group
-from autotune.compiler.ir.expr import Checked, Expr, Fault, IfExpr, Subscript
+from autotune.compiler.ir.expr import Checked, Expr, IfExpr, Subscript
 from autotune.compiler.ir.rewrite import evaluated, nodes, walk
 from autotune.compiler.ir.types import INDEX, Buffer
-from autotune.compiler.passes.pipeline import lower_driver
-from autotune.compiler.runtime.build import translate
-from autotune.compiler.runtime.cache import cached_object
-from autotune.compiler.runtime.native import NativeKernel, aligned_bytes
-from autotune.compiler.target import Target
-from autotune.workload import Workload
+from autotune.compiler.runtime.native import aligned_bytes
 
 Arrays = dict[Buffer, NDArray[Any]]
 
-# NumPy's large arrays start this far into a cache line.
-NUMPY_OFFSET = 16
 # With more terms than this, the error that a sum is allowed may hide a whole term.
 _LONG_SUM = 2048
+_RANGES = [(-1, 1), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001), (-100, 100), (-1e-3, 1e-3), (0, 6e4)]
 
 
 def allocate(buffer: Buffer, offset: int = 0) -> NDArray[Any]:
     """An array with exactly the buffer's strides."""
     low, high = buffer.span
-    return _laid_out(buffer, aligned_bytes((high - low) * buffer.dtype.size, offset))
+    return laid_out(buffer, aligned_bytes((high - low) * buffer.dtype.size, offset))
 
 
-def _laid_out(buffer: Buffer, memory: Any) -> NDArray[Any]:
+def laid_out(buffer: Buffer, memory: Any) -> NDArray[Any]:
     size = buffer.dtype.size
     strides = [stride * size for stride in buffer.strides]
     return np.ndarray(buffer.shape, buffer.dtype.numpy, memory, -buffer.span[0] * size, strides)
 
 
-def made_up(group: Group, buffers: list[Buffer]) -> Iterator[Arrays]:
-    """Random contents, in ever tamer ranges, in case a function is NaN or zero in the first."""
+def made_up(group: Group, buffers: Sequence[Buffer]) -> Iterator[Arrays]:
+    """Random contents in several ranges, in case a function is NaN or zero in the first."""
     random = np.random.default_rng(0)
-    if _has_long_sum(group):
-        # Whole numbers add up exactly, so that one lost term among millions shows.
-        whole = np.array([-2, -1, 1, 2], np.int8)
-        yield {
-            buffer: random.choice(whole, buffer.shape)
-            if buffer.dtype.is_float
-            else random_array(random, buffer.shape, buffer.dtype.numpy, 1, 1)
-            for buffer in buffers
-        }
-    for low, high in ((-1.0, 1.0), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001)):
-        yield {
-            buffer: random_array(random, buffer.shape, buffer.dtype.numpy, low, high)
-            for buffer in buffers
-        }
+
+    def drawn(buffer: Buffer, span: tuple[float, float] | None) -> NDArray[Any]:
+        array = allocate(buffer)
+        if span is None and buffer.dtype.is_float:
+            array[...] = random.choice(np.array([-2, -1, 1, 2], np.int8), buffer.shape)
+        else:
+            array[...] = random_array(random, buffer.shape, array.dtype, *(span or (1, 1)))
+        return array
+
+    # None stands for whole numbers. They add up exactly, so that one lost term among millions
+    # shows, and what is decided by comparing sums has only one right answer.
+    spans: list[tuple[float, float] | None] = [*_RANGES]
+    spans.insert(0 if _has_long_sum(group) else 2, None)
+    for span in spans:
+        yield {buffer: drawn(buffer, span) for buffer in buffers}
 
 
 def _has_long_sum(group: Group) -> bool:
@@ -98,58 +88,3 @@ def _is_steered(expr: Expr) -> bool:
     if isinstance(expr, IfExpr) and not expr.condition.is_pure:
         return True
     return isinstance(expr, Checked | Subscript) or (expr.dtype is INDEX and bool(expr.buffers))
-
-
-class _Enough(Exception):
-    """Every group that was wanted has been reached."""
-
-
-_Kernel = ctypes.CFUNCTYPE(
-    ctypes.c_int32, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p, ctypes.c_void_p
-)
-
-
-def capture(workload: Workload, target: Target, wanted: list[Group]) -> dict[Group, Arrays]:
-    """What each wanted group is first called with, when the workload runs on copies of its
-    samples. A group that this run never reaches is left out."""
-    found: dict[Group, Arrays] = {}
-    errors: list[BaseException] = []
-
-    def spy(group: Group, kernel: NativeKernel, enough: int) -> Any:
-        def call(pointers: Any, scratch: int, pool: int) -> int:
-            try:
-                if group in wanted and group not in found:
-                    params = enumerate(group.program.params)
-                    found[group] = {buffer: _at(buffer, pointers[n]).copy() for n, buffer in params}
-                status: int = _Kernel(kernel.address)(pointers, scratch, pool)
-            except BaseException as error:  # ctypes would print it and go on, even for Ctrl-C
-                errors.append(error)
-                return enough
-            return status or (enough if len(found) == len(wanted) else 0)
-
-        return _Kernel(call)
-
-    callees, spies = {}, {}
-    for number, (group, space) in enumerate(workload.space(target).of_group.items()):
-        emitted = translate(space.default_schedule, target).emitted
-        faults, symbol = (*emitted.faults, Fault(_Enough, "")), f"group{number}"
-        callees[group.program] = replace(emitted, symbol=symbol, faults=faults)
-        kernel = NativeKernel(cached_object(emitted.llvm, target), emitted)
-        spies[symbol] = spy(group, kernel, len(faults))
-    program = lower_driver(workload.partition.driver, target)
-    driver = emit_program(program, "driver", target, callees=callees)
-    imports = {name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in spies.items()}
-    arrays = [allocate(buffer) for buffer in program.params]
-    for buffer, array in zip(program.params, arrays):
-        array[...] = workload.traced.samples.get(buffer, 0)
-    kernel = NativeKernel(object_code(driver.llvm, target), driver, imports)
-    with suppress(_Enough):
-        kernel.run(arrays, aligned_bytes(driver.scratch))
-    if errors:
-        raise errors[0]
-    return found
-
-
-def _at(buffer: Buffer, origin: int) -> NDArray[Any]:
-    low, high = (end * buffer.dtype.size for end in buffer.span)
-    return _laid_out(buffer, (ctypes.c_char * (high - low)).from_address(origin + low))

@@ -2,178 +2,238 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
 from typing import Any, TypeVar
 
+from autotune.compiler.schedule.schedule import Schedule
 from autotune.db.records import Best, Subject, Trial
 from autotune.db.store import Store
 from autotune.errors import CompilerBug, Error
 from autotune.search_space.knobs import Config
 from autotune.search_space.space import GroupSpace
+from autotune.stored import hints
 from autotune.tuner import worker
-from autotune.tuner.bench import HOPELESS, Candidate
+from autotune.tuner.examples import Blind
 from autotune.tuner.proposals import Proposal, Proposals
+from autotune.tuner.races import winner
 from autotune.tuner.ranges import Array
+from autotune.tuner.rig import Binary
 from autotune.tuner.workers import TrialFailure, Workers
 
 _T = TypeVar("_T")
 
 BUILD_TIMEOUT = 30.0
-# A candidate has hung if it takes this long, plus a hundred calls of the default.
+# A candidate has hung if it takes this long, plus twenty calls of the default.
 HANG_SECONDS = 3.0
-# A challenger must win its race by this much: less is noise.
-_MARGIN = 0.995
 # A win by this much is a reason to go on searching.
 _GAIN = 0.98
-_CHALLENGE_SECONDS, _FINALISTS = 0.03, 4
+_CHALLENGE_SECONDS = 0.02
+# How many of the fastest trials reach the final race, if they are this close to the champion.
+_FINALISTS, _CLOSE = 4, 1.1
 # Proposals in a row that give only code already timed, after which the space counts as used up.
 _MOST_REPEATS = 64
 
 
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    config: Config
+    binary: Binary
+
+
 class Search:
-    """Making one measures the default, and takes up what earlier runs have stored."""
+    """`real` are the arrays to time on, if they cannot be made up. `fetch` gets the caller's own,
+    for when made-up ones turn out to tell nothing."""
 
     def __init__(
         self,
         space: GroupSpace,
         subject: Subject,
+        proposals: Proposals,
         store: Store,
         workers: Workers,
         real: Sequence[Array] | None,
-        seed: int | None,
+        fetch: Callable[[], Sequence[Array] | None],
     ) -> None:
-        self._space, self._subject, self._store = space, subject, store
-        self._workers, self._real = workers, real
+        self._space, self._subject, self._proposals = space, subject, proposals
+        self._store, self._workers, self._real, self._fetch = store, workers, real, fetch
         self.trials: list[Trial] = []  # those of this run
-        self.is_exhausted = False
+        self.has_begun = self.is_exhausted = False
         self.last_gain = 0  # how many trials there were when the best last improved by much
-        self._proposals = Proposals(space.knobs, seed)
-        self._configs: set[frozenset[Any]] = set()  # those with a stored trial
-        self._codes: set[bytes] = set()  # those timed in this run
+        self._codes: set[str | None] = set()  # of the machine code that has been timed
+        self._symbols = deque[str](maxlen=256)  # of the latest LLVM IR, which need not be compiled
         self._repeats = 0
         self._leaders: list[tuple[float, Candidate]] = []
         self._timeout: float | None = None
-        for trial in store.trials(subject):
-            if space.allows(trial.config):
-                self._learn(trial)
-        self._default, time = self._measure_default()
-        self._timeout = HANG_SECONDS + 100 * time
-        self.best = Best(self._default.config, time, time)
-        # The stored best holds its title until it loses a race.
-        self._champion = self._stored_champion() or self._default
-        self._race([], _CHALLENGE_SECONDS)
 
-    def step(self, most: int, deadline: float) -> Iterator[None]:
+    def glance(self, default: Binary) -> None:
+        """Time the default roughly, which is done whatever the budget."""
+        self._default = self._holder = self._champion = Candidate(self._space.default, default)
+        with self._workers.in_overtime():
+            seconds = self._of_default(worker.glance, default)
+        self._timeout = HANG_SECONDS + 20 * seconds
+        stored = self._store.best(self._subject)
+        self._stored = stored if stored and self._space.allows(stored.config) else None
+        self.best = self._stored or self._best(self._default, seconds, seconds)
+        if not self._stored:
+            self._store.set_best(self._subject, self.best)
+
+    def begin(self) -> None:
+        """Check the default and the stored best, and take up what earlier runs have learned."""
+        for trial in self._store.trials(self._subject):
+            if self._space.allows(trial.config):
+                self._codes.add(trial.code)
+                self._proposals.tell(trial.config, trial.time)
+        for config in hints(self._store, self._space, self._subject):
+            self._proposals.start_from(config)
+        if not self._has_example():
+            self.is_exhausted = True
+            return
+        default = self._try(self._default, math.inf)
+        if default.status != "ok" or not self._proposals.has_seen(default.config):
+            self._record(default)
+        if default.time is None:
+            self._store.drop_best(self._subject)
+            raise _unusable(default.status, default.error)
+        self.best, self.has_begun = self._best(self._default, default.time, default.time), True
+        if self._stored and self._stored.config != self._default.config:
+            self._restore(self._stored.config)
+
+    def step(self, most: int, deadline: float, is_ending: bool) -> Iterator[None]:
         """Compile a batch in parallel, then time it. Yields after each trial."""
-        asked = [each for _ in range(most) if (each := self._proposals.ask(self._repeats))]
-        self.is_exhausted = not asked
-        batch = self._build([each.params for each in asked], deadline)
-        for proposal, built in zip(asked, batch):
-            if isinstance(built, Candidate) and self._is_repeat(built):
-                self._proposals.tell(proposal, built.config, None)
+        self._proposals.close_in_on(self._champion.config if is_ending else None)
+        asked: list[Proposal] = []
+
+        def schedules() -> Iterator[Schedule]:
+            while len(asked) < most and time.monotonic() < deadline:
+                if not (proposal := self._proposals.ask()):
+                    self.is_exhausted = True
+                    return
+                asked.append(proposal)
+                yield proposal.schedule
+
+        for built, proposal in zip(self._build(schedules(), deadline), asked):
+            if built is None or (isinstance(built, Binary) and built.digest in self._codes):
+                self._proposals.tell(proposal.config, None, proposal)
                 self._repeats += 1
-                self.is_exhausted = self._repeats >= _MOST_REPEATS
+                self.is_exhausted |= self._repeats >= _MOST_REPEATS
                 continue
-            self._repeats, self.is_exhausted = 0, False
-            trial = self._try(built) if isinstance(built, Candidate) else built.of(proposal.params)
-            self._record(trial, proposal)
-            if isinstance(built, Candidate) and trial.time and trial.time < self.best.time:
-                self._race([built], _CHALLENGE_SECONDS)
+            self._repeats = 0
+            if isinstance(built, TrialFailure):
+                self._record(built.of(proposal.config), proposal)
+            else:
+                candidate = Candidate(proposal.config, built)
+                self._record(trial := self._try(candidate, self.best.time), proposal)
+                if trial.time and trial.time < _GAIN * self.best.time:
+                    self._race(self._champion, [candidate], _CHALLENGE_SECONDS)
             yield
 
     def finish(self, seconds: float) -> None:
-        """Give those that came close one more race, a longer one."""
-        close = [each for time, each in self._leaders if time < HOPELESS * self.best.time]
-        self._race(close, seconds)
+        """The short races may have been won by luck. In a longer one, the title is back with
+        whoever held it before this run."""
+        close = [each for time, each in self._leaders if time < _CLOSE * self.best.time]
+        self._race(self._holder, [self._champion, *close], seconds)
 
-    def _measure_default(self) -> tuple[Candidate, float]:
-        (default,) = self._build([self._space.default])
+    def _has_example(self) -> bool:
         try:
-            if isinstance(default, TrialFailure):
-                raise default
-            time = self._measure(default, math.inf)
-        except TrialFailure as failure:
-            if failure.status == "wrong":
-                raise CompilerBug(f"the default schedule gives a wrong answer: {failure}") from None
-            raise Error(f"the default schedule cannot be timed: {failure}") from None
-        if _key(default.config) not in self._configs:
-            self._record(Trial(default.config, "ok", time))
-        return default, time
+            self._of_default(worker.find_example)
+        except Blind as cause:
+            if self._real is None and (real := self._fetch()):
+                self._real, self._workers.timer.prepared_for = real, None
+                return self._has_example()
+            where = self._space.group.source
+            warnings.warn(f"the code at {where} was not tuned: {cause}", stacklevel=1)
+            return False
+        return True
 
-    def _stored_champion(self) -> Candidate | None:
-        """None unless it is still right."""
-        stored = self._store.best(self._subject)
-        if stored and self._space.allows(stored.config) and stored.config != self._default.config:
-            (built,) = self._build([stored.config])
-            if isinstance(built, Candidate) and self._try(built).status == "ok":
-                return built
-        return None
+    def _restore(self, config: Config) -> None:
+        """The stored best holds its title, unless it has stopped working."""
+        (built,) = self._build([self._space.schedule(config)[0]], known=())
+        assert built is not None
+        if isinstance(built, TrialFailure):
+            trial = built.of(config)
+        else:
+            trial = self._try(candidate := Candidate(config, built), math.inf)
+        if trial.time is None:
+            self._record(trial)
+            self._store.set_best(self._subject, self.best)
+        else:
+            self._holder = self._champion = candidate
+            self.best = self._best(candidate, trial.time, self.best.default_time)
 
-    def _is_repeat(self, candidate: Candidate) -> bool:
-        return _key(candidate.config) in self._configs or _fingerprint(candidate) in self._codes
-
-    def _try(self, candidate: Candidate) -> Trial:
+    def _try(self, candidate: Candidate, best: float) -> Trial:
+        binary = candidate.binary
+        self._codes.add(binary.digest)
+        self._symbols.append(binary.emitted.symbol)
         try:
-            time = self._measure(candidate, self.best.time)
+            seconds = self._in_timer(self._timeout, worker.measure, binary, best)
         except TrialFailure as failure:
-            return failure.of(candidate.config)
-        self._leaders.append((time, candidate))
+            return failure.of(candidate.config, binary.digest)
+        self._leaders.append((seconds, candidate))
         self._leaders.sort(key=lambda leader: leader[0])
         del self._leaders[_FINALISTS:]
-        return Trial(candidate.config, "ok", time)
+        return Trial(candidate.config, "ok", seconds, code=binary.digest)
 
-    def _measure(self, candidate: Candidate, best: float) -> float:
-        self._codes.add(_fingerprint(candidate))
-        return self._in_timer(worker.measure, candidate, best)
-
-    def _race(self, challengers: list[Candidate], seconds: float) -> None:
-        """Time the challengers in turns with the champion and the default, and store the winner."""
-        entrants = (self._champion, self._default, *challengers)
-        field = list({id(each): each for each in entrants}.values())
-        times = [self.best.time]
-        if len(field) > 1:
-            try:
-                times = self._in_timer(worker.race, field, seconds)
-            except TrialFailure:
-                # There is no telling which one failed, so none of the challengers may win.
-                self._leaders = [each for each in self._leaders if each[1] not in challengers]
-                return
-        winner = min(range(len(field)), key=lambda at: times[at] * (_MARGIN if at == 0 else 1))
-        if times[winner] < _GAIN * times[0]:
+    def _race(self, holder: Candidate, challengers: list[Candidate], seconds: float) -> None:
+        field = list(dict.fromkeys([self._default, holder, *challengers]))
+        timeout = self._timeout and len(field) * self._timeout
+        try:
+            readings = self._in_timer(timeout, worker.race, [e.binary for e in field], seconds)
+        except TrialFailure as failure:
+            # There is no telling which one failed, so none of the challengers may win.
+            suspects = [each for each in field if each not in (self._default, holder)]
+            self._leaders = [each for each in self._leaders if each[1] not in suspects]
+            for each in suspects:
+                self._record(Trial(each.config, failure.status, None, f"in a race, {failure}"))
+            if self._champion in suspects:
+                self._race(holder, [], _CHALLENGE_SECONDS)
+            return
+        times, won = list(map(median, readings)), winner(readings, field.index(holder))
+        if times[won] < _GAIN * times[field.index(holder)]:
             self.last_gain = len(self.trials)
-        self._champion = field[winner]
-        self.best = Best(self._champion.config, times[winner], times[field.index(self._default)])
+        self._champion, self.best = field[won], self._best(field[won], times[won], times[0])
         self._store.set_best(self._subject, self.best)
 
+    def _best(self, candidate: Candidate, seconds: float, default_seconds: float) -> Best:
+        return Best(candidate.config, seconds, default_seconds, self._space.default)
+
     def _build(
-        self, configs: list[Config], deadline: float = math.inf
-    ) -> list[Candidate | TrialFailure]:
-        calls = [(self._space.group, self._space.target, config) for config in configs]
+        self,
+        schedules: Iterable[Schedule],
+        deadline: float = math.inf,
+        known: Iterable[str] | None = None,
+    ) -> list[Binary | TrialFailure | None]:
+        symbols = frozenset(self._symbols if known is None else known)
+        calls = ((schedule, self._space.target, symbols) for schedule in schedules)
         return self._workers.map(BUILD_TIMEOUT, worker.build, calls, deadline)
 
-    def _in_timer(self, function: Callable[..., _T], *args: Any) -> _T:
+    def _of_default(self, function: Callable[..., _T], *args: Any) -> _T:
+        try:
+            return self._in_timer(None, function, *args)
+        except TrialFailure as failure:
+            raise _unusable(failure.status, str(failure)) from None
+
+    def _in_timer(self, timeout: float | None, function: Callable[..., _T], *args: Any) -> _T:
         timer = self._workers.timer
         if timer.prepared_for is not self:
             timer.call(None, worker.prepare, self._space.group, self._space.target, self._real)
+            if self.has_begun:
+                timer.call(None, worker.find_example)
             timer.prepared_for = self
-        return timer.call(self._timeout, function, *args)
+        return timer.call(timeout, function, *args)
 
     def _record(self, trial: Trial, proposal: Proposal | None = None) -> None:
         self._store.add_trial(self._subject, trial)
         self.trials.append(trial)
-        self._learn(trial, proposal)
-
-    def _learn(self, trial: Trial, proposal: Proposal | None = None) -> None:
-        self._configs.add(_key(trial.config))
-        self._proposals.tell(proposal, trial.config, trial.time)
+        self._proposals.tell(trial.config, trial.time, proposal)
 
 
-def _key(config: Config) -> frozenset[Any]:
-    return frozenset(config.items())
-
-
-def _fingerprint(candidate: Candidate) -> bytes:
-    """Of the machine code alone: the symbols are named after the LLVM IR."""
-    return hashlib.sha256(candidate.code.replace(candidate.emitted.symbol.encode(), b"")).digest()
+def _unusable(status: str, reason: str | None) -> Error:
+    if status == "wrong":
+        return CompilerBug(f"the default schedule gives a wrong answer: {reason}")
+    return Error(f"the default schedule cannot be timed: {reason}")

@@ -8,22 +8,22 @@ import os
 import resource
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from joblib.externals.loky import process_executor
-from numpy.typing import NDArray
 
-from autotune.compiler.codegen.machine import object_code
 from autotune.compiler.graph.groups import Group
 from autotune.compiler.runtime.build import translate
+from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import Target
-from autotune.search_space.knobs import Config
-from autotune.search_space.space import instantiate
-from autotune.tuner.bench import Bench, Candidate
+from autotune.tuner.bench import Bench
+from autotune.tuner.races import Readings
+from autotune.tuner.ranges import Array
+from autotune.tuner.rig import Binary
 
-_bench: Bench | None = None
+_benches: list[Bench] = []
 
 
 def start(parent: int) -> None:
@@ -39,26 +39,34 @@ def start(parent: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Where psutil is installed, loky takes a large bench for a leak, and replaces the process.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+    # If memory runs out, Linux is to end a worker rather than the user's own process.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=watch, daemon=True).start()
 
 
-def build(group: Group, target: Target, config: Config) -> Candidate:
-    schedule, knobs = instantiate(group, target, config)
+def build(schedule: Schedule, target: Target, known: Container[str] = ()) -> Binary | None:
+    """None if its LLVM IR has one of the `known` symbols."""
     emitted = translate(schedule, target).emitted
-    return Candidate(knobs.used, replace(emitted, llvm=""), object_code(emitted.llvm, target))
+    return None if emitted.symbol in known else Binary.of(emitted, target)
 
 
-def prepare(group: Group, target: Target, real: Sequence[NDArray[Any]] | None) -> None:
-    global _bench
-    _bench = None  # the last group's arrays go before the next one's come
-    _bench = Bench(group, target, real)
+def prepare(group: Group, target: Target, real: Sequence[Array] | None) -> None:
+    _benches.clear()  # the last group's arrays go before the next one's come
+    _benches.append(Bench(group, target, real))
 
 
-def measure(candidate: Candidate, best: float) -> float:
-    assert _bench is not None
-    return _bench.measure(candidate, best)
+def glance(binary: Binary) -> float:
+    return _benches[0].glance(binary)
 
 
-def race(candidates: Sequence[Candidate], seconds: float) -> list[float]:
-    assert _bench is not None
-    return _bench.race(candidates, seconds)
+def find_example() -> None:
+    _benches[0].example  # noqa: B018
+
+
+def measure(binary: Binary, best: float) -> float:
+    return _benches[0].measure(binary, best)
+
+
+def race(binaries: Sequence[Binary], seconds: float) -> list[Readings]:
+    return _benches[0].race(binaries, seconds)

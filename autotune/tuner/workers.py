@@ -6,18 +6,23 @@ import math
 import os
 import re
 import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import takewhile
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from joblib.externals import loky
 
+from autotune.compiler.runtime.native import OverTime
 from autotune.db.records import Status, Trial
 from autotune.search_space.knobs import Config
 from autotune.tuner import worker
-from autotune.tuner.bench import WrongAnswer
+from autotune.tuner.examples import Blind, WrongAnswer
+from autotune.tuner.turns import OutOfTime
 
 _T = TypeVar("_T")
 
@@ -27,8 +32,8 @@ class TrialFailure(Exception):
         super().__init__(reason)
         self.status = status
 
-    def of(self, config: Config) -> Trial:
-        return Trial(config, self.status, None, str(self))
+    def of(self, config: Config, code: str | None = None) -> Trial:
+        return Trial(config, self.status, None, str(self), code)
 
 
 _ENVIRONMENT = {
@@ -54,7 +59,8 @@ class Worker:
     """One process with one task at a time, so that a crash or a hang names its own cause. One pool
     for all would abort every task in flight."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
         self.prepared_for: object = None
         self._is_closed = False
         self._executor: Any = _launch()
@@ -62,20 +68,32 @@ class Worker:
     def call(self, timeout: float | None, function: Callable[..., _T], *args: Any) -> _T:
         if self._is_closed:
             raise TrialFailure("failed", "the search was stopped")
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise OutOfTime
         self._executor = executor = self._executor or _launch()
+        wait = min(timeout or math.inf, left, threading.TIMEOUT_MAX)
         try:
-            result: _T = executor.submit(function, *args).result(timeout)
+            result: _T = executor.submit(function, *args).result(wait)
         except TimeoutError:
             self._kill()
+            if wait == left:
+                raise OutOfTime from None
             raise TrialFailure("timeout", f"no answer within {timeout:.3g} s") from None
         except loky.BrokenProcessPool as error:
             self._kill()
             cause = re.search(r"SIG[A-Z]+(?=\()|EXIT\(\d+\)", str(error))
             reason = f"the process ended with {cause[0]}" if cause else str(error)
+            reason += ", as it does when memory runs out" * ("SIGKILL" in reason)
             raise TrialFailure("crashed", reason) from None
         except WrongAnswer as error:
             self._kill()  # wrong code may have written anywhere, the inputs included
             raise TrialFailure("wrong", str(error)) from None
+        except OverTime as error:
+            raise TrialFailure("slow", f"{error}, several times the best") from None
+        except MemoryError as error:
+            raise TrialFailure("failed", f"out of memory: {error}") from None
+        except Blind:
+            raise
         except Exception as error:
             raise TrialFailure("failed", f"{type(error).__name__}: {error}") from error
         return result
@@ -91,10 +109,12 @@ class Worker:
 
 
 class Workers:
-    """All of them compile. The first also times, while the others are idle."""
+    """All of them compile. The first also times, while the others are idle. A call that is not
+    done by the deadline raises `OutOfTime`."""
 
-    def __init__(self, count: int) -> None:
-        self._all = [Worker() for _ in range(count)]
+    def __init__(self, count: int, deadline: float) -> None:
+        self._deadline = deadline
+        self._all = [Worker(deadline) for _ in range(count)]
         self._threads = ThreadPoolExecutor(max(count, 1))
 
     @property
@@ -109,11 +129,20 @@ class Workers:
             each.close()
         self._threads.shutdown(cancel_futures=True)
 
+    @contextmanager
+    def in_overtime(self) -> Iterator[None]:
+        """For the work without which there would be no result."""
+        for each in self._all:
+            each.deadline = math.inf
+        yield
+        for each in self._all:
+            each.deadline = self._deadline
+
     def map(
         self,
-        timeout: float,
+        timeout: float | None,
         function: Callable[..., _T],
-        calls: Sequence[tuple[Any, ...]],
+        calls: Iterable[tuple[Any, ...]],
         deadline: float = math.inf,
     ) -> list[_T | TrialFailure]:
         """The results in order, up to the first call that would have begun after the deadline."""
@@ -121,19 +150,14 @@ class Workers:
         for each in self._all:
             idle.put(each)
 
-        def run(args: tuple[Any, ...]) -> _T | TrialFailure | None:
+        def run(args: tuple[Any, ...]) -> list[_T | TrialFailure]:
             mine = idle.get()
             try:
-                return mine.call(timeout, function, *args) if time.monotonic() < deadline else None
+                return [mine.call(timeout, function, *args)] if time.monotonic() < deadline else []
             except TrialFailure as failure:
-                return failure
+                return [failure]
             finally:
                 idle.put(mine)
 
-        results = []
         # All of them end before any is used, so that timing has the cores to itself.
-        for result in list(self._threads.map(run, calls)):
-            if result is None:
-                break
-            results.append(result)
-        return results
+        return [result for (result,) in takewhile(len, list(self._threads.map(run, calls)))]

@@ -24,7 +24,7 @@ from autotune.compiler.graph.nodes import (
     stages,
     writes,
 )
-from autotune.compiler.graph.optimize import finish_region
+from autotune.compiler.graph.optimize import finish_region, optimize
 from autotune.compiler.graph.patterns import contraction_of
 from autotune.compiler.graph.summation import with_partial_sums
 from autotune.compiler.ir.build import cast
@@ -40,10 +40,11 @@ from autotune.compiler.ir.rewrite import (
     walk,
     with_fresh_vars,
 )
-from autotune.compiler.ir.size import work
+from autotune.compiler.ir.size import trips, work
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import Call, For, Program, Stmt, Store, when
 from autotune.compiler.ir.types import INDEX, INT64, Buffer, dense
+from autotune.compiler.schedule.navigate import loops_in, ranges_along
 from autotune.compiler.schedule.placement import reads_pointwise
 
 # More stages than this make a search space too large to search well.
@@ -63,6 +64,21 @@ class Group:
     def key(self) -> str:
         return digest(self.program, loosely=True)
 
+    @cached_property
+    def family(self) -> str:
+        return digest(self.program, loosely=True, sizeless=True)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """What tells the members of a family apart: the most trips of each loop."""
+        loops = loops_in(walk(self.program.body))
+        facts = ranges_along(loops)
+        return tuple(trips(loop, facts) if loop.stop.is_pure else 0 for loop in loops)
+
+    @property
+    def source(self) -> str:
+        return stores(self.program.body)[-1].source
+
     @property
     def stages(self) -> dict[str, Stage]:
         """By the names that the program gives them. Empty for explicit loops."""
@@ -75,6 +91,13 @@ class Group:
 class Partition:
     driver: Program
     groups: tuple[Group, ...]
+
+
+def as_written(graph: Graph) -> Partition:
+    """One group of all the loops, as their author wrote them, for scheduling by hand."""
+    graph = optimize(graph, as_written=True)
+    program = to_program(graph.body, graph.inputs, graph.outputs)
+    return Partition(replace(program, body=Call(program)), (Group([], program),))
 
 
 def partition(graph: Graph) -> Partition:

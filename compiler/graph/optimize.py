@@ -17,6 +17,7 @@ from autotune.compiler.graph.nodes import (
 from autotune.compiler.graph.reductions import mark_reductions
 from autotune.compiler.graph.summation import in_blocks
 from autotune.compiler.graph.versions import make_versions
+from autotune.compiler.graph.widening import with_wide_accumulator
 from autotune.compiler.ir.expr import TRUE
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.stage import Stage
@@ -63,7 +64,11 @@ def finish_region(
     region = inline_stages(make_versions(region, outer, True), outer, keep)
     result: Region = []
     for node in region:
-        result += in_blocks(_tidied(node)) if isinstance(node, Stage) else [node]
+        if isinstance(node, Stage):
+            first, *rest = with_wide_accumulator(_tidied(node))
+            result += [*in_blocks(first), *rest]
+        else:
+            result.append(node)
     return result
 
 

@@ -13,9 +13,10 @@ def digest_text(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
 
 
-def digest(program: Program, loosely: bool = False) -> str:
+def digest(program: Program, loosely: bool = False, sizeless: bool = False) -> str:
     """Programs that are equal `loosely` may differ in what no schedule depends on: the exact
-    strides, and the length of an array that only data indexes, such as a sparse matrix's."""
+    strides, and the length of an array that only data indexes, such as a sparse matrix's.
+    With `sizeless` too, they may differ in all sizes and in the constants that follow from them."""
     # Variables and buffers stand for the order in which they are bound.
     names: dict[Expr | Buffer, object] = {}
     numbers = count()
@@ -26,12 +27,18 @@ def digest(program: Program, loosely: bool = False) -> str:
         if isinstance(item, Var):
             return None
         shape = item.shape[1:] if item in open_ended else item.shape
-        return shape, item.dtype, _stride_class(item) if loosely else item.strides
+        return (
+            len(shape) if sizeless else shape,
+            item.dtype,
+            _stride_class(item) if loosely else item.strides,
+        )
 
     def of_expr(expr: Expr) -> object:
         if expr not in names:
             operands = [of_expr(operand) for operand in expr.operands]
             match expr:
+                case Affine() if sizeless:
+                    names[expr] = digest_text(sorted(map(repr, operands)))
                 case Affine(terms, offset):
                     spelled = sorted(map(repr, zip(operands, (factor for _, factor in terms))))
                     names[expr] = digest_text(spelled, offset)
@@ -43,6 +50,8 @@ def digest(program: Program, loosely: bool = False) -> str:
 
     def detail(node: Expr | Stmt) -> object:
         match node:
+            case Const() if sizeless:
+                return None
             case Const(value) | Op(value):
                 return value
             case Load(buffer):
@@ -63,7 +72,9 @@ def digest(program: Program, loosely: bool = False) -> str:
             case Store(target, _, reducer):
                 return names[target.buffer], reducer
             case Call(callee):
-                return digest(callee, loosely), [names[buffer] for buffer in callee.params]
+                return digest(callee, loosely, sizeless), [
+                    names[buffer] for buffer in callee.params
+                ]
             case _:
                 return None
 

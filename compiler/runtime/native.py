@@ -1,8 +1,11 @@
 """Calling one kernel through its C interface, on buffers that the caller owns."""
 
 import ctypes
+import math
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -41,3 +44,28 @@ class NativeKernel:
         if status:
             raise self._faults[status - 1].error(self._faults[status - 1].message)
         return elapsed / times
+
+
+class OverTime(Exception):
+    pass
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Stop long kernels after `seconds`, by the flag that they poll for Ctrl-C. That is one flag
+    for the whole process, so this is for processes that run one kernel at a time."""
+    flag = ctypes.c_int64.from_address(runtime()["autotune_pool"] + 8)
+    timer = threading.Timer(seconds, setattr, (flag, "value", 1))
+    if seconds < math.inf:
+        timer.start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        if not flag.value:
+            raise
+        raise OverTime(f"stopped after {seconds:.3g} s") from None
+    finally:
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()
+        flag.value = 0

@@ -114,9 +114,7 @@ def test_a_read_only_database_and_cache_are_applied_from(monkeypatch, open_folde
         with monkeypatch.context() as patch:
             patch.setattr(cache, "object_code", None)
             assert applied(store.name) == "tuned"
-        assert (
-            at.jit(double.function, db=store.name)(X[:5]) == X[:5] * 2
-        ).all()  # compiled, and not kept
+        assert (at.jit(double.function)(X[:5]) == X[:5] * 2).all()  # compiled, and not kept
         with pytest.raises(DatabaseError, match="readonly"):
             store.add_trial(subject, Trial({}, "ok", 1.0))
 

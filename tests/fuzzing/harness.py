@@ -11,7 +11,7 @@ import autotune as at
 from autotune.compiler.frontend.values import leaves
 from autotune.compiler.ir.interpreter import interpret
 from autotune.compiler.passes.pipeline import lower
-from autotune.tuner.samples import capture
+from autotune.tuner.rehearsal import rehearse
 from tests.fuzzing.array_programs import ArrayProgram
 from tests.fuzzing.loop_programs import LoopProgram
 from tests.fuzzing.schedules import schedule_at_random
@@ -51,7 +51,7 @@ def check(program, draw, schedules, log):
 
     count, space = 0, at.space(workload, target=target)
     groups = list(space.of_group)
-    samples = capture(workload, target, groups) if groups else {}
+    samples = rehearse(workload, target, groups).arguments if groups else {}
     for group, contents in samples.items():
         wanted = interpret(group.program, contents)
         for _ in range(max(schedules // 2 // len(samples), 1)):

@@ -9,9 +9,11 @@ import autotune as at
 from autotune.compiler.ir.operations import OPERATIONS, STEPS, evaluate
 from autotune.compiler.ir.types import dtype_of
 from autotune.tuner import worker
-from autotune.tuner.bench import Bench, WrongAnswer
+from autotune.tuner.bench import Bench
+from autotune.tuner.examples import Blind, Example, WrongAnswer
 from autotune.tuner.ranges import Range, apply
-from autotune.tuner.samples import capture, needs_real_data
+from autotune.tuner.rehearsal import rehearse
+from autotune.tuner.samples import needs_real_data
 
 random = np.random.default_rng(0)
 
@@ -169,21 +171,40 @@ def benches(workload):
     target = at.Target()
     spaces = list(workload.space(target).parts.values())
     wanted = [space.group for space in spaces if needs_real_data(space.group)]
-    samples = capture(workload, target, wanted) if wanted else {}
+    samples = rehearse(workload, target, wanted).arguments if wanted else {}
     for space in spaces:
         real = list(samples[space.group].values()) if space.group in samples else None
         yield space, Bench(space.group, target, real)
 
 
+def built(function, *args):
+    (space,) = at.space(at.jit(function).workload(*args)).parts.values()
+    return worker.build(space.default_schedule, space.target)
+
+
+# Rounding alone decides these, so they are not tuned. No right kernel may fail their check even so.
+UNDECIDED = {
+    "variance that cancels",
+    "division by what cancels",
+    "sign of what cancels",
+    "argmax of ties",
+    "product that underflows",
+}
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_right_kernels_are_accepted(name):
+def test_right_kernels_are_accepted(name, monkeypatch):
     function, *args = PROGRAMS[name]
+    if name in UNDECIDED:
+        with pytest.raises(Blind):
+            [bench.example for _, bench in benches(at.jit(function).workload(*args))]
+        monkeypatch.setattr(Example, "liveliness", 1.0)
     found = list(benches(at.jit(function).workload(*args)))
     assert found
     for space, bench in found:
         drawn = {k.name: k.choices[len(name) % len(k.choices)] for k in space.knobs.values()}
         for config in ({}, drawn):
-            assert bench.measure(worker.build(space.group, space.target, config), 0) > 0
+            assert bench.measure(worker.build(space.schedule(config)[0], space.target), 1) > 0
 
 
 NEARLY = {
@@ -203,6 +224,10 @@ NEARLY = {
     "a sample variance": (lambda x: x.var(axis=1), lambda x: x.var(axis=1) * (37 / 36), X),
     "zero for NaN": (np.sqrt, lambda x: np.sqrt(np.maximum(x, 0)), X),
     "an integer off by one": (lambda a: a // 7, lambda a: (a + 1) // 7, ints(13, 37)),
+    # On the first data that is tried, the right results are all NaN, all zero or all underflow.
+    "NaN below one": (lambda x: np.sqrt(x - 1), lambda x: np.sqrt(x - 1) * 2, X),
+    "zero below fifty": (lambda x: np.maximum(x - 50, 0), lambda x: np.maximum(x - 51, 0), X),
+    "underflow": (lambda x: x.prod(axis=1), lambda x: x[:, 1:].prod(axis=1), floats(3, 2000)),
 }
 
 
@@ -210,9 +235,8 @@ NEARLY = {
 def test_slightly_wrong_kernels_are_rejected(name):
     right, wrong, x = NEARLY[name]
     ((_, bench),) = benches(at.jit(lambda x: right(x)).workload(x))
-    (group,) = at.jit(lambda x: wrong(x)).workload(x).partition.groups
     with pytest.raises(WrongAnswer, match="elements are wrong"):
-        bench.measure(worker.build(group, at.Target(), {}), math.inf)
+        bench.measure(built(lambda x: wrong(x), x), math.inf)
 
 
 def test_loops_that_leave_an_output_unwritten_are_rejected_though_it_held_the_answer():
@@ -221,9 +245,33 @@ def test_loops_that_leave_an_output_unwritten_are_rejected_though_it_held_the_an
 
     answer = X.cumsum(axis=1)
     ((_, bench),) = benches(at.jit(running_sum).workload(X, answer))
-    (group,) = at.jit(first_rows).workload(X, answer).partition.groups
     with pytest.raises(WrongAnswer, match="37 of 481"):
-        bench.measure(worker.build(group, at.Target(), {}), math.inf)
+        bench.measure(built(first_rows, X, answer), math.inf)
+
+
+@pytest.mark.parametrize("filling", [0, np.nan])
+def test_samples_that_tell_nothing_are_not_what_loops_are_checked_on(filling):
+    def doubled_sum(x, out):
+        for i in range(x.shape[0]):
+            total = np.float32(0)
+            for j in range(x.shape[1]):
+                total += x[i, j]
+                out[i, j] = 2 * total
+
+    args = np.full_like(X, filling), X.copy()
+    ((_, bench),) = benches(at.jit(running_sum).workload(*args))
+    assert bench.measure(built(running_sum, *args), math.inf) > 0
+    with pytest.raises(WrongAnswer):
+        bench.measure(built(doubled_sum, *args), math.inf)
+
+
+def test_no_kernel_passes_where_no_data_could_tell():
+    def hopeless(x):
+        return np.sqrt(-1 - x * x)
+
+    ((_, bench),) = benches(at.jit(hopeless).workload(X))
+    with pytest.raises(Blind):
+        bench.measure(built(hopeless, X), math.inf)
 
 
 NOT_ON_FLOATS = {"and", "or", "xor", "not", "shl", "shr", "popcount", "nonneg", "where", "bitcast"}

@@ -148,6 +148,34 @@ def test_loops_over_time_that_write_in_place_are_tuned_on_copies():
     np.testing.assert_array_equal(ours, theirs)
 
 
+def test_a_group_counts_once_for_each_time_that_a_loop_calls_it():
+    @at.jit
+    def relax(u, v, steps):
+        for _ in range(steps):
+            v[1:] = (u[1:] + u[:-1]) / 2
+            u[1:] = v[1:] * v[:-1]
+
+    workload = relax.workload(random.random((80, 80)), random.random((80, 80)), 7)
+    result = tune(workload, 2)
+    times = [Store().best(part.subject).time for part in workload.parts(at.Target())]
+    assert result.time == at.Database().best(workload).time == pytest.approx(7 * sum(times))
+
+
+def test_no_machine_code_is_timed_twice_even_in_another_run():
+    workload = at.jit(lambda x: x * 2).workload(A)
+    assert tune(workload, None).trials < at.space(workload).size
+    tune(workload, None)
+    codes = [trial.code for trial in at.Database().trials(workload)]
+    assert len(codes) == len(set(codes)) > 1
+
+
+def test_made_up_data_that_tells_nothing_gives_way_to_the_callers():
+    kernel = at.jit(lambda x: np.sqrt(x - 1e9))
+    assert tune(kernel.workload(A + 2e9), 3).trials == 3
+    with pytest.warns(UserWarning, match="was not tuned: its results are NaN"):
+        assert tune(kernel.workload(A[1:]), 3).trials == 0
+
+
 def sparse(dense):
     rows, columns = dense.nonzero()
     return dense[rows, columns], columns, np.searchsorted(rows, np.arange(len(dense) + 1))
@@ -172,7 +200,7 @@ def test_an_interrupt_while_the_samples_are_taken_is_not_lost(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("autotune.tuner.samples._at", interrupt)
+    monkeypatch.setattr("autotune.tuner.rehearsal._at", interrupt)
     with pytest.raises(KeyboardInterrupt):
         at.tune(at.ops.csr_matmul.workload(*sparse(A), A), trials=2)
 

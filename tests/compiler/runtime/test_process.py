@@ -171,7 +171,7 @@ def test_a_kernel_keeps_the_code_of_only_so_many_shapes(monkeypatch):
         gc.collect()
         return sum(type(each) is Library for each in gc.get_objects())
 
-    monkeypatch.setattr("autotune.kernel._FORMS", 8)
+    monkeypatch.setattr("autotune.kernel._ENTRIES", 8)
     double, counts = at.jit(lambda a: a * 2), []
     for sizes in (range(1, 20), range(20, 50)):
         for size in sizes:

@@ -1,0 +1,79 @@
+"""Sharing trials and seconds among the searches of a workload's groups."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from autotune.tuner.search import Search
+from autotune.tuner.turns import turn
+
+# With no budget, a group is left once this many trials have gained nothing, or after this long.
+_PATIENCE, _MOST_SECONDS = 100, 120
+# The last part of a search goes to single steps from the champion.
+_ENDING = 0.25
+# A share shorter than this would go on making a reference, so it is left to the other groups.
+_LEAST_SECONDS = 0.25
+
+
+class Budget(NamedTuple):
+    """Infinite where there is no limit."""
+
+    trials: float
+    seconds: float
+
+    @property
+    def is_open(self) -> bool:
+        return min(self) == math.inf
+
+
+def share(
+    uses: Mapping[Search, int], left: Callable[[], Budget], batch: int, report: Callable[[], object]
+) -> None:
+    """Give each group a share of what is left, in proportion to its time, the smallest first. What
+    one leaves unspent goes to the others."""
+    waiting = list(uses)
+    while waiting:
+        weights = {search: uses[search] * search.best.time for search in waiting}
+        for search in sorted(waiting, key=weights.__getitem__):
+            part, whole = weights[search] / sum(weights.values()), left()
+            del weights[search]
+            # Each of the others still has its default to try.
+            trials = whole.trials - sum(not other.has_begun for other in weights)
+            if part * whole.seconds >= _LEAST_SECONDS or not weights:
+                _spend(search, Budget(round(part * trials, 0), part * whole.seconds), batch, report)
+        unfinished = [search for search in waiting if not search.is_exhausted]
+        is_over = left().is_open or min(left()) <= 0 or len(unfinished) == len(waiting)
+        waiting = [] if is_over else unfinished
+
+
+def _spend(search: Search, budget: Budget, batch: int, report: Callable[[], object]) -> None:
+    start, first = time.monotonic(), len(search.trials)
+    seconds = _MOST_SECONDS if budget.is_open else budget.seconds
+    if not search.has_begun:
+        with turn(start + seconds):
+            search.begin()
+        report()
+    final = min(0.07 * seconds, 0.02 * max(budget.trials, 1), 1.0)
+    # However short the final race, it calls the default and each finalist a few times.
+    deadline = start + seconds - max(final, 3 * search.best.default_time + 9 * search.best.time)
+
+    def spent() -> float:
+        if budget.is_open:
+            count = (len(search.trials) - max(search.last_gain, first)) / _PATIENCE
+        else:
+            count = (len(search.trials) - first) / budget.trials if budget.trials > 0 else 1
+        return max(count, (time.monotonic() - start) / max(deadline - start, 1e-9))
+
+    while spent() < 1 and not search.is_exhausted:
+        most = int(min(batch, first + budget.trials - len(search.trials)))
+        with turn(start + seconds):
+            for _ in search.step(most, deadline, spent() > 1 - _ENDING):
+                report()
+                if time.monotonic() >= deadline:
+                    break
+    if search.has_begun:
+        with turn(math.inf if budget.seconds == math.inf else start + seconds + final):
+            search.finish(final)
