@@ -32,7 +32,8 @@ def stored_configs(
 ) -> dict[GroupSpace, tuple[Source, Config]]:
     if isinstance(place := resolve(location), Path) and not os.path.exists(place):
         if named(location):
-            warnings.warn(f"there is no database {place}; using default schedules", stacklevel=4)
+            message = f"there is no database {place} within reach; using default schedules"
+            warnings.warn(message, stacklevel=4)
         return {}
     from autotune.db.store import Store  # SQLAlchemy takes a fifth of a second to import
 

@@ -26,6 +26,5 @@ def own_folders(monkeypatch, tmp_path, object_cache, locks):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("AUTOTUNE_CACHE", str(object_cache))
     monkeypatch.setenv("AUTOTUNE_THREADS", "2")
-    monkeypatch.setenv("TMPDIR", str(locks))
-    monkeypatch.setattr("tempfile.tempdir", None)
+    monkeypatch.setattr("autotune.tuner.turns.gettempdir", lambda: locks)
     forget_compiled_code()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import gettempdir
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -26,7 +26,7 @@ def turn(deadline: float) -> Iterator[BaseFileLock]:
     """Only the holder of the queue may wait for the cores. So a run that has just had them cannot
     take them back before the next in line."""
     queue, cores = (
-        FileLock(Path(tempfile.gettempdir(), f"autotune-{name}.lock"), mode=0o666)
+        FileLock(Path(gettempdir(), f"autotune-{name}.lock"), mode=0o666)
         for name in ("queue", "cores")
     )
     end = min(deadline, time.monotonic() + _MOST_WAIT)

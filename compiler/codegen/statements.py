@@ -161,7 +161,8 @@ class _Emitter:
 
     def vector_loop(self, loop: For) -> None:
         self.lanes = loop.lanes
-        self.mask = constants([lane < (loop.extent or 0) for lane in range(self.lanes)], BOOL)
+        extent = loop.extent or 0
+        self.mask = constants([lane < extent for lane in range(self.lanes)], BOOL)
         lanes = Index(pattern=tuple(range(self.lanes)))
         self.indices[loop.var] = combine([(self.expressions().index(loop.start), 1), (lanes, 1)], 0)
         self.emit(loop.body)

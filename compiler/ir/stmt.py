@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 
 from autotune.compiler.ir.build import neutral
 from autotune.compiler.ir.expr import (
@@ -53,7 +54,7 @@ class For:
     kind: Kind = Kind.SERIAL
     proceed: Expr = TRUE
 
-    @property
+    @cached_property
     def extent(self) -> int | None:
         """The number of iterations, where that is a constant."""
         length = self.stop - self.start

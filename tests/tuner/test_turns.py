@@ -1,7 +1,6 @@
 """Tuning runs on one machine do not time over each other."""
 
 import math
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -42,5 +41,5 @@ def test_waiting_for_a_turn_ends_with_the_budget():
 
 def test_a_turn_that_never_comes_is_named(monkeypatch):
     monkeypatch.setattr("autotune.tuner.turns._MOST_WAIT", 0.05)
-    with turn(math.inf), pytest.raises(at.Error, match=tempfile.gettempdir()), turn(math.inf):
+    with turn(math.inf), pytest.raises(at.Error, match="autotune-cores.lock"), turn(math.inf):
         pass
