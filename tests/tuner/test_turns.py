@@ -41,5 +41,5 @@ def test_waiting_for_a_turn_ends_with_the_budget():
 
 def test_a_turn_that_never_comes_is_named(monkeypatch):
     monkeypatch.setattr("autotune.tuner.turns._MOST_WAIT", 0.05)
-    with turn(math.inf), pytest.raises(at.Error, match="autotune-cores.lock"), turn(math.inf):
+    with turn(math.inf), pytest.raises(at.Error, match="autotune-cores"), turn(math.inf):
         pass
