@@ -82,6 +82,19 @@ class Constants:
         self.found[name] = [self.type(each) for each in coefficients]
         return self.found[name]
 
+    def fit_pieces(self, name: str, function: Any, width: float, terms: int) -> None:
+        """A polynomial around each multiple of `width`: zero at the first, and 1 at the 32nd."""
+        x = points(0, width / 2)
+        pieces = [[0.0, *self.fit("piece", (terms - 1, 0), x, x, function(x), function(x))]]
+        for middle in np.arange(1, 31) * width:
+            x = points(middle - width / 2, middle + width / 2)
+            y = function(x)
+            pieces.append(self.fit("piece", (terms, 0), x - middle, np.ones_like(x), y, y))
+        del self.found["piece"], self.errors["piece"]
+        self.found[f"{name} pieces"] = [width, terms]
+        for power, column in enumerate(zip(*pieces, [1.0] + [0.0] * terms)):
+            self.found[f"{name} power {power}"] = list(column)
+
     def split(self, name: str, value: Decimal, *bits: int | None, down: bool = False) -> None:
         """Parts with so many significant bits each; None for all that the type has."""
         rest, self.found[name] = Fraction(value), []
@@ -108,6 +121,8 @@ def exponentials(c: Constants) -> None:
     c.fit("expm1", (5, 10), r, r * r, np.expm1(r) - r, np.expm1(r))
     x = points(0, 1.5)
     c.fit("sinh", (4, 8), x * x, x**3, np.sinh(x) - x, np.sinh(x))
+    if c.is_single:
+        c.fit_pieces("tanh", np.tanh, 9 / 32, 6)
 
 
 def logarithms(c: Constants) -> None:
@@ -158,14 +173,7 @@ def error_functions(c: Constants) -> None:
     c.fit("erfc", (10, 22), x / (x + 3) - 0.5, x / (x + 3), ratio - 1, ratio)
 
     if c.is_single:
-        x = points(0, 1 / 16)
-        pieces = [[0.0, *c.fit("piece", (4, 0), x, x, erf(x), erf(x))]]
-        for middle in np.arange(1, 31) / 8:
-            x = points(middle - 1 / 16, middle + 1 / 16)
-            pieces.append(c.fit("piece", (5, 0), x - middle, np.ones_like(x), erf(x), erf(x)))
-        del c.found["piece"], c.errors["piece"]
-        for power, column in enumerate(zip(*pieces, [1.0, 0.0, 0.0, 0.0, 0.0])):
-            c.found[f"erf power {power}"] = list(column)
+        c.fit_pieces("erf", erf, 1 / 8, 5)
 
 
 def main() -> None:

@@ -142,6 +142,9 @@ def _may_jump(name: str, operands: Sequence[Range]) -> Array:
             jumps = a.holds(0) | ((a.lo < 0) & b.loose)
         case "atan2":
             jumps = a.holds(0) & (b.lo <= 0)
+        case "tgamma" | "lgamma":
+            # They only rise from 1.4616 on, and only fall from 0 to there.
+            jumps = (a.lo <= 0) | ((a.lo < 1.47) & (a.hi > 1.46))
         case "tan":
             jumps = (a.hi - a.lo > 3) | (np.tan(a.lo) > np.tan(a.hi))
         case _:

@@ -112,8 +112,8 @@ class Expressions:
                 return self.value(value)
             case Subscript(index, extent, fault):
                 return self._subscript(index, extent, fault)
-            case Invoke():
-                return self._instruction(expr)
+            case Invoke(intrinsic):
+                return self._instruction(expr) if intrinsic.expansions else self._inlined(expr)
             case _:
                 return materialize(self.fn, self.index(expr))
 
@@ -180,6 +180,12 @@ class Expressions:
 
         is_plain = fn.pure(f"icmp ult i64 {index.text}, {extent}")
         return Value(fn.usually(is_plain, index.typed, wrap), INDEX)
+
+    def _inlined(self, call: Invoke) -> Value:
+        inner = Expressions(self.fn, {}, {}, self.mask)
+        for param, arg in zip(call.intrinsic.params, call.args):
+            inner._values[Load(param, ())] = self.value(arg)
+        return inner.value(call.intrinsic.definition)
 
     def _instruction(self, call: Invoke) -> Value:
         instruction = call.intrinsic.expansions[0].form

@@ -1,5 +1,6 @@
 """The operations that an `Op` may name, and what each means: NumPy's result for its types."""
 
+import ctypes
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ def _mantissa(x: Any) -> Any:
 
 def _lookup(key: Any, *table: Any) -> Any:
     return np.array(table)[key.view(f"u{key.itemsize}") % len(table)]
+
+
+def _from_c(name: str) -> Callable[..., Any]:
+    """Python's own gamma functions raise at the poles, and lgamma is far off near its zeros."""
+    function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)((name, ctypes.CDLL(None)))
+    return np.vectorize(lambda x: function(x), [float])
 
 
 # The math functions, and what each costs.
@@ -95,6 +102,8 @@ OPERATIONS = {
     **{name: Operation(getattr(np, name), cost=cost, ulps=4) for name, cost in _FUNCTIONS.items()},
     "erf": Operation(np.vectorize(math.erf, [float]), cost=24, ulps=4),
     "erfc": Operation(np.vectorize(math.erfc, [float]), cost=48, ulps=4),
+    # These two are left to the C library.
+    **{name: Operation(_from_c(name), cost=256, ulps=4) for name in ("tgamma", "lgamma")},
     "fmod": Operation(np.fmod, cost=20),
     "copysign": Operation(np.copysign),
     "popcount": Operation(lambda bits: np.bitwise_count(bits.astype(f"u{bits.itemsize}"))),

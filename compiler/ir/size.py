@@ -1,6 +1,6 @@
 """How much code a statement will become, and how long it may run."""
 
-from autotune.compiler.ir.expr import Load, Op
+from autotune.compiler.ir.expr import Expr, Invoke, Load, Op
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.rewrite import children, nodes
@@ -17,16 +17,21 @@ def code_size(stmt: Stmt) -> int:
     """Roughly, instructions on data, once loops are unrolled."""
     if isinstance(stmt, Store):
         data = [node for node in nodes(stmt.value) if node.buffers]
-        expansions = sum(
-            OPERATIONS[op.name].cost
-            for op in data
-            if isinstance(op, Op) and OPERATIONS[op.name].ulps
-        )
-        return 1 + sum(isinstance(node, Load | Op) for node in data) + expansions
+        return 1 + sum(map(_instructions, data))
     size = sum(map(code_size, children(stmt)))
     return (
         size * (stmt.extent or 0) if isinstance(stmt, For) and stmt.kind is Kind.UNROLLED else size
     )
+
+
+def _instructions(node: Expr) -> int:
+    match node:
+        case Op(name) if OPERATIONS[name].ulps:
+            return 1 + OPERATIONS[name].cost
+        case Invoke(intrinsic) if not intrinsic.expansions:
+            return sum(isinstance(step, Op) for step in nodes(intrinsic.definition))
+        case _:
+            return isinstance(node, Load | Op)
 
 
 def work(stmt: Stmt, facts: Facts | None = None) -> int:

@@ -13,7 +13,8 @@ from autotune.errors import UnsupportedError
 
 
 def expand_intrinsics(stmt: Stmt, target: Target, lanes: int = 1) -> Stmt:
-    """What remains of an `Invoke` has one expansion, an instruction that fits where it stands."""
+    """An `Invoke` that remains has one expansion, an instruction that fits where it stands; or it
+    has none, and is a math function, whose definition is the target's code for it."""
 
     def expand(expr: Expr) -> Expr:
         match expr:

@@ -5,15 +5,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autotune.compiler.frontend import special as plain
-from autotune.compiler.frontend.library import floats
+from autotune.compiler.frontend.library import arithmetic, floats, prelude
 from autotune.compiler.frontend.library.elementwise import (
-    as_array,
     astype,
     broadcast,
     combine,
@@ -32,7 +31,6 @@ from autotune.compiler.frontend.library.numbers import (
     index_of,
     operand_type,
 )
-from autotune.compiler.frontend.notation import compute
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import scalar
 from autotune.compiler.ir.build import apply, cast
@@ -60,28 +58,11 @@ def _error_function(name: str, trace: Trace, x: Any) -> Any:
     return combine(trace, name, partial(apply, name), *_loop(trace, np.exp, [x]))
 
 
-def _gcd(a: Any, b: Any) -> Any:
-    """Traced, as are the next two."""
-    while b:
-        a, b = b, a % b
-    return abs(a)
-
-
-def _lcm(a: Any, b: Any) -> Any:
-    divisor = _gcd(a, b)
-    return abs(a // divisor) * abs(b) if divisor else divisor
-
-
-def _each_pair(function: Any, a: Any, b: Any, shape: tuple[int, ...]) -> Any:
-    a, b = np.broadcast_to(a, shape), np.broadcast_to(b, shape)
-    return compute(shape, lambda *index: function(a[index], b[index]))
-
-
 def _by_euclid(function: np.ufunc, looping: Any, trace: Trace, *args: Any) -> Any:
     operands, (dtype, _) = _loop(trace, function, args)
     a, b = (astype(trace, each, dtype.numpy, False) for each in operands)
     if shape := broadcast(shape_of(a), shape_of(b)):
-        return trace.call(_each_pair, looping, as_array(trace, a), as_array(trace, b), shape)
+        return trace.call(arithmetic.each_pair, looping, a, b, shape)
     return trace.call(looping, as_scalar(trace, a), as_scalar(trace, b))
 
 
@@ -96,9 +77,8 @@ def _python_ldexp(trace: Trace, x: Any, n: Any) -> Any:
     return _python(lambda x: floats.ldexp(x, cast(index_of(trace, n), INT64)), trace, x)
 
 
-def _python_lcm(trace: Trace, *args: Any) -> Any:
-    integers = [scalar(index_of(trace, arg), True) for arg in args]
-    return reduce(partial(trace.call, _lcm), integers, 1)
+def _as_written(function: Callable[..., Any], trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    return trace.call(function, *args, **kwargs)
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -107,13 +87,18 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.divmod: partial(_several, np.divmod, (FORMULAS[np.floor_divide], FORMULAS[np.remainder])),
     np.modf: partial(_several, np.modf, _MODF),
     np.frexp: partial(_several, np.frexp, _FREXP),
-    np.gcd: partial(_by_euclid, np.gcd, _gcd),
-    np.lcm: partial(_by_euclid, np.lcm, _lcm),
+    np.gcd: partial(_by_euclid, np.gcd, prelude.gcd),
+    np.lcm: partial(_by_euclid, np.lcm, arithmetic.least_multiple),
     math.erfc: partial(_python, partial(apply, "erfc")),
     math.nextafter: partial(_python, floats.nextafter),
     math.remainder: partial(_python, nearest_remainder),
     math.modf: lambda trace, x: tuple(_python(each, trace, x) for each in _MODF),
     math.frexp: lambda trace, x: tuple(_python(each, trace, x) for each in _FREXP),
     math.ldexp: _python_ldexp,
-    math.lcm: _python_lcm,
+    math.gamma: partial(_python, partial(apply, "tgamma")),
+    math.lgamma: partial(_python, partial(apply, "lgamma")),
+    **{
+        getattr(math, name): partial(_as_written, getattr(arithmetic, name))
+        for name in ("lcm", "factorial", "perm", "comb", "isclose", "dist")
+    },
 }

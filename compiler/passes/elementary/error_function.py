@@ -8,28 +8,18 @@ from autotune.compiler.passes.elementary.real import (
     at_most,
     copysign,
     fma,
-    horner,
-    lookup,
+    piecewise,
     polynomial,
-    rounder,
     where,
 )
 
 
 def erf(x: Real) -> Real:
     if x.is_single and x.has_avx512:
-        return copysign(_piecewise_erf(abs(x)), x)
+        return copysign(piecewise("erf", abs(x)), x)
     # 1 - e**-t, where t is smooth, and matters ever less as it grows.
     a = at_most(abs(x), 4 if x.is_single else 6)
     return copysign(moderate_expm1(-fma(a, polynomial("erf", a), a)), x)
-
-
-def _piecewise_erf(a: Real) -> Real:
-    """A polynomial around each of 32 eighths. The last is the constant 1."""
-    a = at_most(a, 31 / 8)
-    shifted = a + rounder(a, 8)
-    coefficients = [lookup(f"erf power {power}", shifted) for power in range(5)]
-    return horner(a - (shifted - rounder(a, 8)), coefficients)
 
 
 def erfc(x: Real) -> Real:

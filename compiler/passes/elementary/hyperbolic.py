@@ -9,6 +9,7 @@ from autotune.compiler.passes.elementary.real import (
     at_most,
     copysign,
     fma,
+    piecewise,
     polynomial,
     sqrt,
     where,
@@ -27,6 +28,8 @@ def cosh(x: Real) -> Real:
 
 
 def tanh(x: Real) -> Real:
+    if x.is_single and x.has_avx512:
+        return copysign(piecewise("tanh", abs(x)), x)
     grown = moderate_expm1(2 * at_most(abs(x), 20))
     return copysign(grown / (grown + 2), x)
 

@@ -1,8 +1,25 @@
 """log(x) as e * ln(2) + log(m), where x = 2**e * m, and m lies from 3/4 up to 3/2."""
 
 import math
+from typing import NamedTuple
 
-from autotune.compiler.passes.elementary.real import Real, fma, horner, numbers, polynomial, where
+from autotune.compiler.passes.elementary.real import (
+    Real,
+    fma,
+    horner,
+    numbers,
+    polynomial,
+    rarely,
+    where,
+)
+
+
+class LongLog(NamedTuple):
+    """A logarithm as the sum of two floats."""
+
+    rough: Real  # right for zero and infinity too, where the others may be NaN
+    high: Real
+    low: Real
 
 
 def decompose(x: Real) -> tuple[Real, Real]:
@@ -10,15 +27,15 @@ def decompose(x: Real) -> tuple[Real, Real]:
     if x.has_avx512:
         m = x.apply("mantissa")
         return x.apply("exponent") - m.apply("exponent"), m
-    place, is_subnormal = x.dtype.mantissa_bits, x < 2.0 ** (1 - x.bias)
+    place, least = x.dtype.mantissa_bits, 2.0 ** (1 - x.bias)
+    is_unusual = ~((x > least) & (x < math.inf))
     # A mantissa of 3/2 or more carries into the exponent.
-    carried = where(is_subnormal, x / x.epsilon, x).bits + 2 ** (place - 1)
+    carried = rarely(is_unusual, x / x.epsilon, x).bits + (1 << (place - 1))
     m = ((carried & (2**place - 1)) + x.like(0.75).bits).as_float
     offset = x.like(2**place)
-    e = ((carried >> place) | offset.bits).as_float
-    e -= where(is_subnormal, offset + (x.bias + place), offset + x.bias)
+    e = ((carried >> place) | offset.bits).as_float - (offset + x.bias)
     special = where(x.equals(0), -math.inf, where(x < 0, math.nan, x))
-    return where((x > 0) & (x < math.inf), e, special), m
+    return rarely(is_unusual, where((x > 0) & (x < 1), e - place, special), e), m
 
 
 def _near_one(m: Real) -> Real:
@@ -56,10 +73,21 @@ def log1p(x: Real) -> Real:
     return where(abs(lost) > 0, result + lost / u, where(x.equals(0), x, result))
 
 
-def long_log(x: Real) -> tuple[Real, Real, Real]:
-    """log(x) roughly, which is right for zero and infinity too; and as the sum of two floats, with
-    a dozen more bits than one has. With u = 2 * (m - 1) / (m + 1), log(m) is u + u**3 / 12 + ...
-    Each name that ends in `_rest` is what rounding took from its namesake."""
+def split_log(x: Real) -> LongLog:
+    """With the error of log(m) alone, which is under an ulp of 0.4 however great x is."""
+    e, m = decompose(x)
+    return _with_exponent(e, _near_one(m))
+
+
+def _with_exponent(e: Real, near_one: Real) -> LongLog:
+    ln2, ln2_rest = numbers("short ln2", e)
+    high = fma(e, ln2, near_one)
+    return LongLog(high, high, fma(e, ln2_rest, fma(e, ln2, -high) + near_one))
+
+
+def long_log(x: Real) -> LongLog:
+    """With a dozen more bits than a float has. If u = 2 * (m - 1) / (m + 1), then log(m) is
+    u + u**3 / 12 + ... Each name that ends in `_rest` is what rounding took from another."""
     e, m = decompose(x)
     f, inverse = m - 1, 1 / fma(m, 0.5, 0.5)
     u = f * inverse
@@ -70,9 +98,7 @@ def long_log(x: Real) -> tuple[Real, Real, Real]:
     series = fma(cube, 1 / 12, u)
     rest = fma(cube_rest, 1 / 12, fma(cube, 1 / 12, u - series))
     rest = fma(u_rest, horner(square, [1, 1 / 4, 1 / 16]), rest)
-    ln2, ln2_rest = numbers("short ln2", x)
-    rough = fma(e, ln2, series)
-    rest += fma(e, ln2_rest, fma(e, ln2, -rough) + series)
-    rest = fma(cube, polynomial("long log", square), rest)
+    rough, _, low = _with_exponent(e, series)
+    rest = fma(cube, polynomial("long log", square), rest + low)
     total = rough + rest
-    return rough, total, (rough - total) + rest
+    return LongLog(rough, total, (rough - total) + rest)

@@ -4,7 +4,7 @@ import math
 
 from autotune.compiler.ir.expr import Const
 from autotune.compiler.passes.elementary.exponential import exp, exp2, exp_limit
-from autotune.compiler.passes.elementary.logarithm import decompose, long_log
+from autotune.compiler.passes.elementary.logarithm import LongLog, decompose, long_log, split_log
 from autotune.compiler.passes.elementary.real import (
     Real,
     copysign,
@@ -21,6 +21,8 @@ from autotune.compiler.passes.elementary.real import (
 
 # Up to this whole exponent, multiplying is cheaper than a logarithm.
 _MOST_MULTIPLIED = 16
+# Up to this exponent, the error of an ordinary logarithm can be afforded.
+_MOST_MAGNIFIED = 3
 
 
 def power(x: Real, y: Real) -> Real:
@@ -33,7 +35,9 @@ def power(x: Real, y: Real) -> Real:
             return _whole_power(x, int(n))
         case _, Const(n) if n in (-1.5, -0.5, 1.5, 2.5):
             return _half_power(where(x.equals(-math.inf), math.inf, x + 0), n)
-    return _any_power(x, y)
+        case _, Const(n) if abs(n) <= _MOST_MAGNIFIED:
+            return _by_logarithm(x, y, split_log(abs(x)))
+    return _by_logarithm(x, y, long_log(abs(x)))
 
 
 def _whole_power(x: Real, n: int) -> Real:
@@ -59,12 +63,10 @@ def _half_power(x: Real, n: float) -> Real:
     return {-1.5: 1 / x / root, -0.5: 1 / root, 1.5: x * root, 2.5: x * root * x}[n]
 
 
-def _any_power(x: Real, y: Real) -> Real:
+def _by_logarithm(x: Real, y: Real, log: LongLog) -> Real:
     """e**(y * log|x|), whose exponent needs ten more bits than the result."""
-    rough_log, high, low = long_log(abs(x))
-    product = y * high
-    usual = exp(product, fma(y, low, fma(y, high, -product)))
-    rough = y * rough_log
+    product, rough = y * log.high, y * log.rough
+    usual = exp(product, fma(y, log.low, fma(y, log.high, -product)))
     is_moderate = abs(rough) < exp_limit(x)
 
     beyond = where(rough > 0, math.inf, where(rough < 0, 0, rough))

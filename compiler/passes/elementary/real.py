@@ -15,6 +15,9 @@ from autotune.compiler.ir.types import FLOAT32, DType, dtype_of
 from autotune.compiler.passes.elementary.coefficients import COEFFICIENTS
 from autotune.compiler.target import Target
 
+# From this many terms, a polynomial waits on its own steps for longer than the CPU looks ahead.
+_LONG = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Real:
@@ -177,7 +180,22 @@ def numbers(name: str, like: Real) -> Sequence[float]:
 
 
 def polynomial(name: str, x: Real) -> Real:
-    return horner(x, numbers(name, x))
+    """A long one is two chains of steps, the even powers and the odd, so that they overlap. The
+    last steps, whose roundings count most, stay in order."""
+    coefficients = numbers(name, x)
+    if len(coefficients) < _LONG:
+        return horner(x, coefficients)
+    even, odd = (horner(x * x, coefficients[start::2]) for start in (2, 3))
+    return horner(x, [*coefficients[:2], fma(odd, x, even)])
+
+
+def piecewise(name: str, a: Real) -> Real:
+    """A function that levels off at 1, by a polynomial for each of 32 pieces. Needs AVX-512."""
+    width, terms = numbers(f"{name} pieces", a)
+    a = at_most(a, 31 * width)
+    shifted = fma(a, 1 / width, rounder(a))
+    coefficients = [lookup(f"{name} power {power}", shifted) for power in range(int(terms))]
+    return horner(fma(shifted - rounder(a), -width, a), coefficients)
 
 
 def horner(x: Real, coefficients: Sequence[Operand]) -> Real:
