@@ -22,8 +22,8 @@ Source = Literal["tuned", "transferred"]
 
 # Doublings of size or thread count past which a neighbour fills the caches too differently.
 _NEAR = 2.5
-# A neighbour's gain is handed on only if it is this large. Less is particular to its own shape.
-_WORTH_TRANSFER = 0.95
+# Some of a neighbour's gain is particular to its own shape: this much, and more for each doubling.
+_PARTICULAR, _PER_DOUBLING = 1.06, 0.1
 _HINTS = 4
 
 
@@ -66,7 +66,7 @@ def _transferred(store: Store, space: GroupSpace, subject: Subject) -> Config | 
         # A record of this very group, if it is not the one that was looked for, is stale.
         is_stale = (other.group, other.machine) == (subject.group, subject.machine)
         if far <= _NEAR and other.family == subject.family and best.default and not is_stale:
-            is_worth = best.time < _WORTH_TRANSFER * best.default_time
+            is_worth = best.time * (_PARTICULAR + _PER_DOUBLING * far) < best.default_time
             return adapted(
                 space, turned(best.config, best.default) if is_worth else {}, other.shape
             )

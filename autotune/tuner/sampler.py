@@ -25,6 +25,9 @@ _POOL, _MOST_POOLS = 24, 12
 # How many deviations of doubt count in a move's favour.
 _OPTIMISM = 1.0
 _LEADERS = 16
+# Knobs that do nothing would ride along with the leaders, and might do harm on another shape. So each
+# turned knob counts against a config, and a move keeps each only with this chance.
+_TOLL, _KEEP = 0.004, 0.8
 
 # A leader's log time and config, and the knobs that a proposal sets.
 Move = tuple[float, Config, Config]
@@ -50,7 +53,8 @@ class Guided(optuna.samplers.BaseSampler):
         self._seen.add(key_of(config))
         self._repeats = 0 if time else self._repeats + 1
         if time:
-            insort(self._leaders, (math.log(time), config), key=lambda leader: leader[0])
+            toll = _TOLL * len(turned(config, self._space.default))
+            insort(self._leaders, (math.log(time) + toll, config), key=lambda leader: leader[0])
             del self._leaders[_LEADERS:]
         if self._leaders:
             best = self._leaders[0][0]
@@ -99,7 +103,8 @@ class Guided(optuna.samplers.BaseSampler):
         while True:
             time, start = leaders[min(int(draw.expovariate(0.4)), len(leaders) - 1)]
             # Knobs left unset follow the template, whose defaults adapt to the other knobs.
-            wanted = dict(start) if draw.random() < 0.3 else turned(start, default)
+            wanted = {k: v for k, v in turned(start, default).items() if draw.random() < _KEEP}
+            wanted = dict(start) if draw.random() < 0.3 else wanted
             turns = min(1 + int(draw.expovariate(0.9)) + extra_turns, len(knobs))
             for name in draw.sample(list(knobs), turns):
                 reach = 2 if draw.random() < 0.7 else len(knobs[name].choices)
@@ -109,7 +114,8 @@ class Guided(optuna.samplers.BaseSampler):
     def _ranked(self, moves: Sequence[Move]) -> Sequence[Move]:
         if not self._ranks or not moves:
             return moves
-        change, doubt = self._effects.changes([(at, at | wanted) for _, at, wanted in moves])
+        default = self._space.default
+        change, doubt = self._effects.changes([(at, default | wanted) for _, at, wanted in moves])
         hopes = np.array([time for time, _, _ in moves]) + change - _OPTIMISM * doubt
         return [moves[at] for at in np.argsort(hopes, kind="stable")]
 

@@ -37,6 +37,8 @@ def digest(program: Program, loosely: bool = False, sizeless: bool = False) -> s
         if expr not in names:
             operands = [of_expr(operand) for operand in expr.operands]
             match expr:
+                case _ if sizeless and expr.is_pure:
+                    names[expr] = digest_text(expr.dtype, sorted(repr(names[v]) for v in expr.vars))
                 case Affine() if sizeless:
                     names[expr] = digest_text(sorted(map(repr, operands)))
                 case Affine(terms, offset):
@@ -50,8 +52,6 @@ def digest(program: Program, loosely: bool = False, sizeless: bool = False) -> s
 
     def detail(node: Expr | Stmt) -> object:
         match node:
-            case Const() if sizeless:
-                return None
             case Const(value) | Op(value):
                 return value
             case Load(buffer):
