@@ -25,8 +25,8 @@ _POOL, _MOST_POOLS = 24, 12
 # How many deviations of doubt count in a move's favour.
 _OPTIMISM = 1.0
 _LEADERS = 16
-# Knobs that do nothing would ride along with the leaders, and might do harm on another shape. So each
-# turned knob counts against a config, and a move keeps each only with this chance.
+# Knobs that do nothing would ride along with the leaders, and might do harm on another shape.
+# So each turned knob counts against a config, and a move keeps each only with this chance.
 _TOLL, _KEEP = 0.004, 0.8
 
 # A leader's log time and config, and the knobs that a proposal sets.
