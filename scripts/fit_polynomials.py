@@ -133,6 +133,14 @@ def logarithms(c: Constants) -> None:
     exact = 2 * np.arctanh(s)
     if c.is_single:
         c.fit("log", (8, 0), f, f * f, np.log1p(f) - f, np.log1p(f))
+        # The fortieths from 3/4 on, each at its numerator's lowest bits.
+        inverses = np.roll(40 / np.arange(30, 62), 30).astype(c.type)
+        logs = np.log(1 / inverses.astype(Long))
+        short = np.rint(logs * 2**16) / 2**16
+        c.found["inverses"], c.found["logarithms"] = list(inverses), list(short.astype(c.type))
+        c.found["logarithms rest"] = list((logs - short).astype(c.type))
+        r = points(-1 / 60, 1 / 60)
+        c.fit("short log", (4, 0), r, r * r, np.log1p(r) - r, np.log1p(r))
     else:
         c.fit("log", (0, 7), s * s, s**3, exact - 2 * s, exact)
     # What follows u + u**3 / 12, and the rounding of that twelfth. Long doubles are too short to

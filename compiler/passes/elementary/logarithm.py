@@ -7,9 +7,11 @@ from autotune.compiler.passes.elementary.real import (
     Real,
     fma,
     horner,
+    lookup,
     numbers,
     polynomial,
     rarely,
+    rounder,
     where,
 )
 
@@ -89,6 +91,8 @@ def long_log(x: Real) -> LongLog:
     """With a dozen more bits than a float has. If u = 2 * (m - 1) / (m + 1), then log(m) is
     u + u**3 / 12 + ... Each name that ends in `_rest` is what rounding took from another."""
     e, m = decompose(x)
+    if x.is_single and x.has_avx512:
+        return _long_log_by_table(e, m)
     f, inverse = m - 1, 1 / fma(m, 0.5, 0.5)
     u = f * inverse
     u_rest = fma(u, f * -0.5, f - u) * inverse
@@ -102,3 +106,16 @@ def long_log(x: Real) -> LongLog:
     rest = fma(cube, polynomial("long log", square), rest + low)
     total = rough + rest
     return LongLog(rough, total, (rough - total) + rest)
+
+
+def _long_log_by_table(e: Real, m: Real) -> LongLog:
+    """log(m) is log(c) + log(1 + r), where c is the nearest fortieth, and r is m / c - 1."""
+    key, (ln2, ln2_rest) = fma(m, 40, rounder(m)), numbers("short ln2", m)
+    inverse = lookup("inverses", key)
+    ratio = m * inverse
+    r, r_rest = ratio - 1, fma(m, inverse, -ratio)
+    exact = fma(e, ln2, lookup("logarithms", key))
+    rest = fma(e, ln2_rest, lookup("logarithms rest", key)) + fma(-r_rest, r, r_rest)
+    rest = fma(r * r, polynomial("short log", r), rest)
+    high = (exact + r) + rest
+    return LongLog(high, high, ((exact - high) + r) + rest)
