@@ -18,28 +18,28 @@ def ints(*shape, low=-9, high=10, dtype=np.int64, seed=0):
     return np.random.default_rng(seed).integers(low, high, shape).astype(dtype)
 
 
-def assert_same(actual, expected, tolerance=0.0):
+def assert_same(actual, expected, tolerance=0.0, signed_zeros=True):
     """Types, shapes, dtypes and values agree. With no tolerance, so do the signs of zeros."""
     assert type(actual) is type(expected), (actual, expected)
     if isinstance(expected, dict):
-        assert_same(list(actual.items()), list(expected.items()), tolerance)
+        assert_same(list(actual.items()), list(expected.items()), tolerance, signed_zeros)
     elif isinstance(expected, tuple | list):
         assert len(actual) == len(expected)
         for own, other in zip(actual, expected):
-            assert_same(own, other, tolerance)
+            assert_same(own, other, tolerance, signed_zeros)
     elif isinstance(expected, np.ndarray | np.generic | float):
-        _assert_same_array(np.asarray(actual), np.asarray(expected), tolerance)
+        _assert_same_array(np.asarray(actual), np.asarray(expected), tolerance, signed_zeros)
     else:
         assert actual == expected
 
 
-def _assert_same_array(actual, expected, tolerance):
+def _assert_same_array(actual, expected, tolerance, signed_zeros):
     is_float = expected.dtype.kind == "f"
     if is_float and tolerance:
         np.testing.assert_allclose(actual, expected, tolerance, tolerance, strict=True)
         return
     np.testing.assert_array_equal(actual, expected, strict=True)
-    if is_float:
+    if is_float and signed_zeros:
         zeros = expected == 0
         np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]))
 
@@ -81,5 +81,5 @@ def refused(function, *args):
 def spelling(value):
     """A test's id: a function's name, or the line of a lambda."""
     if inspect.isfunction(value) and value.__name__ == "<lambda>":
-        return inspect.getsource(value).strip().partition(": ")[2].rstrip(",")
+        return " ".join(inspect.getsource(value).partition(": ")[2].split()).rstrip(",")
     return getattr(value, "__name__", "")

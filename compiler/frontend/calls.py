@@ -8,10 +8,13 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from autotune.compiler.frontend.expressions import evaluate
 from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library.attributes import attribute, is_foreign
-from autotune.compiler.frontend.library.table import call_static, implementation
+from autotune.compiler.frontend.library.elementwise import delivered
+from autotune.compiler.frontend.library.table import call_static, implementation, vectorize
 from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.statements import run_block
 from autotune.compiler.frontend.syntax import Function, syntax_of
@@ -28,6 +31,7 @@ from autotune.errors import UnsupportedError
 
 MAX_CALL_DEPTH = 24
 _DEFAULT = object()
+_signature = lru_cache(maxsize=1024)(inspect.signature)
 
 
 def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -36,6 +40,9 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
             return call(trace, inner, (*leading, *args), keywords | kwargs)
         case Captured(value) if _is_numbas(type(value)) and hasattr(value, "py_func"):
             return call(trace, attribute(trace, function, "py_func"), args, kwargs)
+        case Captured(np.vectorize(signature=None, excluded=excluded)) if not excluded:
+            parts = [attribute(trace, function, name) for name in ("pyfunc", "otypes")]
+            return call(trace, vectorize(trace, *parts), args, kwargs)
         case Captured():
             return call(trace, attribute(trace, function, "__call__"), args, kwargs)
         case Staged(inner):
@@ -48,8 +55,7 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
         case type() if _is_numbas(function) and function.__name__ == "prange":
             return call(trace, range, args, kwargs)
         case _ if staged := implementation(function, args, kwargs):
-            _check_arguments(function.__name__, staged, args, kwargs)
-            return staged(trace, *args, **kwargs)
+            return _call_library(trace, function.__name__, staged, args, kwargs)
         case FunctionType() if is_foreign(function):
             return call_static(trace, function, args, kwargs)
         case type() if _is_named_tuple(function):
@@ -61,6 +67,19 @@ def call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
             return result
         case _:
             return call_static(trace, function, args, kwargs)
+
+
+def _call_library(
+    trace: Trace, name: str, staged: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Any function that gives an array takes `out=`, whether or not it knows."""
+    out = None
+    if "out" in kwargs and "out" not in _signature(staged).parameters:
+        kwargs = dict(kwargs)
+        out = kwargs.pop("out")
+    _check_arguments(name, staged, args, kwargs)
+    result = staged(trace, *args, **kwargs)
+    return result if out is None else delivered(trace, result, out)
 
 
 def _is_numbas(kind: type) -> bool:
@@ -75,7 +94,7 @@ def _is_named_tuple(kind: type) -> bool:
 
 def _check_arguments(name: str, staged: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     try:
-        inspect.signature(staged).bind(None, *args, **kwargs)
+        _signature(staged).bind(None, *args, **kwargs)
     except TypeError as error:
         raise UnsupportedError(f"this call of {name} is not supported: {error}") from None
 
@@ -97,7 +116,7 @@ def enter(
     bound.apply_defaults()
     frame.declare_doubtful()
     for name, value in bound.arguments.items():
-        if value is _DEFAULT and isinstance(function, Closure):
+        if value is _DEFAULT and (isinstance(function, Closure) or frame.is_numpys):
             value = defaults[name]
         elif value is _DEFAULT:
             # Taken in like an argument, so that leaving one out is the same workload as giving it.

@@ -41,6 +41,9 @@ def outcome(frame: Frame, node: ast.expr | None) -> Any:
             return value
         case ast.Name(name):
             return frame.read(name)
+        case ast.NamedExpr(ast.Name(name), inner) if frame.statement_region is trace.cursor.region:
+            frame.assign(name, value := evaluate(frame, inner))
+            return value
         case ast.Attribute(owner, name):
             return attribute(trace, evaluate(frame, owner), name)
         case ast.Subscript(owner, key):

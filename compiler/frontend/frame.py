@@ -22,7 +22,7 @@ from autotune.compiler.frontend.signature import Constant
 from autotune.compiler.frontend.syntax import Function, assigned
 from autotune.compiler.frontend.trace import Cursor, Trace, declaration
 from autotune.compiler.frontend.values import AXES, Array, Scalar, leaves, like, scalar
-from autotune.compiler.graph.nodes import Branch, Fail
+from autotune.compiler.graph.nodes import Branch, Fail, Region
 from autotune.compiler.ir.expr import TRUE, Expr, Load, affine_parts, linear
 from autotune.compiler.ir.types import BOOL, INDEX, Buffer, DType
 from autotune.errors import UnsupportedError
@@ -93,12 +93,19 @@ class Frame:
         self.variables: dict[str, Any] = {}
         self.watchers: dict[str, Construct] = {}  # who gives each variable its home
         self.flags: dict[str, Buffer] = {}  # whether each doubtful variable has been assigned
-        self.is_library = function.__globals__.get("__name__", "").startswith("autotune.")
+        self.statement_region: Region | None = None  # no arm of a conditional expression
+        module = function.__globals__.get("__name__") or ""
+        self.is_library = module.startswith("autotune.")
+        self.is_numpys = module.startswith("autotune.compiler.")  # it stands for one of NumPy's
+        # An error is raised when compiling if no more than this decides whether it is reached.
+        self.certain = trace.cursor.control if self.is_numpys else frozenset()
 
     def nested(self, node: Function) -> Frame:
         return Frame(self.trace, self.function, node, self)
 
     def note_line(self, node: ast.stmt | ast.expr) -> None:
+        if isinstance(node, ast.stmt):
+            self.statement_region = self.trace.cursor.region
         if not self.is_library:
             file = os.path.basename(self.function.__code__.co_filename)
             self.trace.line = f"{file}:{node.lineno}"

@@ -60,6 +60,9 @@ class Decisions:
     # The variables, by function and name, that may be read before they are assigned.
     doubtful: set[tuple[object, str]] = field(default_factory=set)
     shared: dict[Source, tuple[Buffer, int]] = field(default_factory=dict)  # arrays that overlap
+    # The lines on which masks must pack what they choose, and slices must not be cut short.
+    packed: set[str] = field(default_factory=set)
+    whole: set[str] = field(default_factory=set)
 
 
 def as_array(value: Any) -> NDArray[Any]:

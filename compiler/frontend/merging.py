@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from autotune.compiler.frontend.extents import Varies, deciding
 from autotune.compiler.frontend.frame import Construct, Home, State
 from autotune.compiler.frontend.library.numbers import NumberType, is_number, type_of
 from autotune.compiler.frontend.signature import is_same
@@ -60,6 +61,9 @@ def carry_out(construct: Construct, cursor: Cursor, value: Any, avoid: Any = ())
             return replace(leaf, known=None)
         if not isinstance(leaf, Array):
             return leaf
+        for extent in (*leaf.shape, *trace.defined_part(leaf.buffer).shape):
+            if construct.is_inner(*deciding([extent])):
+                raise Varies(extent)
         if construct.is_inner(*leaf.indices):
             trace.demand(symbols(*leaf.indices), "a view that outlives its loop or branch")
         old = leaf.buffer
@@ -72,7 +76,7 @@ def carry_out(construct: Construct, cursor: Cursor, value: Any, avoid: Any = ())
                 construct.slots.append(slot := construct.declare(old.name, old.shape, old.dtype))
             busy.add(moved.setdefault(old, slot))
             with trace.at(cursor):
-                trace.write(Array.of(slot), Array.of(old).at)
+                trace.write(replace(trace.defined_part(old), buffer=slot), Array.of(old).at)
         return replace(leaf, buffer=moved[old])
 
     return map_leaves(value, carry)

@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.lib.stride_tricks import as_strided
 
+from autotune.compiler.frontend.extents import Varies, varies
 from autotune.compiler.frontend.inputs import as_array
 from autotune.compiler.frontend.library.shapes import strided
 from autotune.compiler.frontend.signature import ArrayInput, Derived, Same, Source
@@ -73,6 +74,8 @@ class Results:
                 return (
                     (lambda found: make(found).item()) if is_weak else lambda found: make(found)[()]
                 )
+            case Array(shape=shape) if varies(shape):
+                raise Varies(next(extent for extent in shape if varies([extent])))
             case Array(buffer) if buffer in self.trace.births:
                 if self._uses[buffer] == 1 and (value.size != buffer.size or not strided(value)):
                     value = self.trace.define("out", value.shape, value.at)

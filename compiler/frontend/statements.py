@@ -14,9 +14,8 @@ from autotune.compiler.frontend import control
 from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
-from autotune.compiler.frontend.library.indexing import get_item, is_mask, set_item, update_masked
+from autotune.compiler.frontend.library.indexing import get_item, set_item
 from autotune.compiler.frontend.library.iterables import counted, deferred, is_counted
-from autotune.compiler.frontend.library.numbers import is_number
 from autotune.compiler.frontend.merging import MAX_WAYS, join
 from autotune.compiler.frontend.syntax import liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED
@@ -99,7 +98,7 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
         case ast.Import(aliases) if all(alias.name in _LIBRARIES for alias in aliases):
             for alias in aliases:
                 frame.assign(alias.asname or alias.name, importlib.import_module(alias.name))
-        case ast.ImportFrom(str(module), aliases, 0) if module in _LIBRARIES:
+        case ast.ImportFrom(str(module), aliases, 0) if module.split(".")[0] in _LIBRARIES:
             for alias in aliases:
                 found = getattr(importlib.import_module(module), alias.name)
                 frame.assign(alias.asname or alias.name, found)
@@ -129,14 +128,11 @@ def _assign(frame: Frame, targets: list[ast.expr], value: Any) -> State:
 
 
 def _update_item(frame: Frame, owner: Any, key: Any, op: ast.operator, operand: ast.expr) -> None:
-    trace = frame.trace
-    if not (isinstance(owner, Array) and is_mask(key)):
-        old = get_item(trace, owner, key)
-        set_item(trace, owner, key, operators.in_place(trace, op, old, evaluate(frame, operand)))
-    elif is_number(number := evaluate(frame, operand)):
-        update_masked(trace, owner, key, lambda copy: operators.in_place(trace, op, copy, number))
-    else:
-        raise UnsupportedError("a[mask] can be updated only by a number; use np.where")
+    trace, old = frame.trace, get_item(frame.trace, owner, key)
+    new = operators.in_place(trace, op, old, evaluate(frame, operand))
+    # A view has been changed in place.
+    if not (isinstance(new, Array) and isinstance(owner, Array) and new.buffer is owner.buffer):
+        set_item(trace, owner, key, new)
 
 
 def _message(frame: Frame, node: ast.expr | None) -> Any:
@@ -148,7 +144,7 @@ def _message(frame: Frame, node: ast.expr | None) -> Any:
 
 def _raise(frame: Frame, error: Any) -> list[State]:
     error = error() if isinstance(error, type) else error
-    if not frame.trace.cursor.control:
+    if frame.trace.cursor.control == frame.certain:
         raise error
     frame.trace.emit(Fail(frame.trace.fault(type(error), str(error))))
     return []

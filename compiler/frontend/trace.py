@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.compiler.frontend.extents import Extent, Grid, Length, Shape, Varies, Varying
 from autotune.compiler.frontend.inputs import Decisions, Inputs, Restart
+from autotune.compiler.frontend.recipes import Recipes
 from autotune.compiler.frontend.signature import Constant
 from autotune.compiler.frontend.values import (
     Array,
@@ -19,14 +21,22 @@ from autotune.compiler.frontend.values import (
     Either,
     Scalar,
     check_rank,
+    leaves,
     map_leaves,
 )
 from autotune.compiler.graph.inlining import MAX_CHOICES, MAX_DEPTH
-from autotune.compiler.graph.nodes import Loop, Node, Region
-from autotune.compiler.ir.build import cast, const
-from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Fault, Var, as_index
-from autotune.compiler.ir.facts import Facts
-from autotune.compiler.ir.operations import identity
+from autotune.compiler.graph.nodes import Branch, Fail, Loop, Node, Region
+from autotune.compiler.ir.build import (
+    and_then,
+    apply,
+    cast,
+    const,
+    if_expr,
+    neutral,
+)
+from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Const, Expr, Fault, Load, Var, as_index
+from autotune.compiler.ir.facts import UNBOUNDED, Facts, Interval
+from autotune.compiler.ir.rewrite import may_raise, substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import INDEX, INT64, Buffer, DType, dense
 from autotune.errors import UnsupportedError
@@ -68,6 +78,9 @@ class Trace:
         self.containers: dict[int, tuple[Any, Region]] = {}  # the lists and dicts made here
         # For the variable of each loop that could be unrolled, its syntax.
         self.unrollable: dict[Symbol, object] = {}
+        self.extents: dict[Expr, Varying] = {}  # by the numbers that the user was given for them
+        self.recipes = Recipes()
+        self._ragged: dict[Buffer, Shape] = {}
         self._depends: dict[Symbol, frozenset[Symbol]] = {}
         # Each iterator, with what controlled its making; or None, once it has been used.
         self._iterators: dict[int, tuple[object, frozenset[Symbol] | None]] = {}
@@ -104,9 +117,17 @@ class Trace:
         if next(self.clock) > 4 * MAX_NODES:
             raise UnsupportedError(f"the function is longer than {MAX_NODES:,} operations")
         if isinstance(node, Stage):
-            self.depend(node.buffer, symbols(node.body, node.guard, *node.target.indices))
+            self.depend(
+                node.buffer, symbols(node.body, node.guard, node.inside, *node.target.indices)
+            )
+            self.recipes.overwrite(node.buffer)
             node = replace(node, source=self.line)
         self.cursor.region.append(node)
+
+    def require(self, condition: Expr, error: type[Exception], message: str) -> None:
+        """Raise at run time unless the condition holds."""
+        if (condition := self.cursor.facts.simplify(condition)) is not TRUE:
+            self.emit(Branch(condition, [], [Fail(self.fault(error, message))]))
 
     def depend(self, symbol: Symbol, on: frozenset[Symbol]) -> None:
         self._depends[symbol] = self._depends.get(symbol, frozenset()) | on | self.cursor.control
@@ -125,53 +146,78 @@ class Trace:
         """A loop's variable, and the cursor for its body."""
         var = Var(name)
         self.births[var], self._depends[var] = next(self.clock), symbols(start, stop)
-        return var, Cursor(
-            [], self.cursor.facts.inside(var, start, stop), self.cursor.control | {var}
-        )
+        self.recipes = Recipes()  # what the body writes is not known yet
+        facts = self.cursor.facts.inside(var, start, stop)
+        for gap in (var - start, stop - 1 - var) if not isinstance(stop - start, Const) else ():
+            facts = facts.restricted(gap, Interval(0, UNBOUNDED))
+        return var, Cursor([], facts, self.cursor.control | {var})
 
     @contextmanager
     def loops(
-        self, extents: Sequence[int], names: Sequence[str] = "ijlm", is_notation: bool = False
-    ) -> Iterator[list[Var]]:
+        self, shape: Sequence[Extent], names: Sequence[str] = "ijlm", is_notation: bool = False
+    ) -> Iterator[list[Expr]]:
         """A perfect nest around what is emitted meanwhile."""
-        outside, nest = self.cursor, []
-        for axis, extent in enumerate(extents):
-            region = self.cursor.region
-            var, self.cursor = self.enter_loop(names[axis % len(names)], ZERO, as_index(extent))
-            region.append(Loop(var, ZERO, as_index(extent), self.cursor.region, TRUE, is_notation))
-            nest.append(var)
-        yield nest
+        outside, grid, nest = self.cursor, Grid(shape, names), dict[Var, Expr]()
+        for axis, extent in grid.axes:
+            region, stop = self.cursor.region, dict(grid.lengths).get(axis, as_index(extent))
+            var, self.cursor = self.enter_loop(axis.name, ZERO, stop)
+            region.append(Loop(var, ZERO, stop, self.cursor.region, TRUE, is_notation))
+            nest[axis] = var
+        if grid.chosen is not TRUE:
+            self.emit(branch := Branch(substitution(nest)(grid.chosen), [], []))
+            self.cursor = self.cursor.under(branch.condition, branch.then)
+        yield [substitution(nest)(index) for index in grid.indices]
         self.cursor = outside
 
-    def define(self, name: str, shape: Sequence[int], body: Body) -> Array:
+    def define(self, name: str, shape: Sequence[Extent], body: Body) -> Array:
         """A new array whose element at `indices` is `body(indices)`."""
-        axes = new_axes(len(shape))
-        value = body(axes)
-        buffer = self.buffer(name, shape, value.dtype)
-        self.emit(Stage.defining(buffer, axes, value))
-        return Array.of(buffer)
+        grid = Grid(shape)
+        value = grid.tidy(body(grid.indices))
+        value = _where_chosen(grid, value, None)
+        buffer = self.buffer(name, grid.shape, value.dtype)
+        stage = Stage(Load(buffer, (*grid.vars,)), (*grid.axes,), value, lengths=(*grid.lengths,))
+        array = self._defined(stage, shape, grid)
+        self.recipes.note(stage)
+        return array
 
-    def reduce(self, reducer: str, shape: Sequence[int], over: Sequence[int], term: Body) -> Array:
+    def reduce(
+        self, reducer: str, shape: Sequence[Extent], over: Sequence[Extent], term: Body
+    ) -> Array:
         """A new array that reduces `term(indices + reduced indices)` over the extents `over`."""
-        axes, reduced = new_axes(len(shape)), new_axes(len(over), "krstuv")
-        value = term([*axes, *reduced])
-        if not over or not all(over):
-            only = value if not over else const(identity(reducer, value.dtype), value.dtype)
-            stage = Stage.defining(self.buffer(reducer, shape, value.dtype), axes, only)
-        else:
-            name = {"add": "total", "mul": "product"}.get(reducer, reducer)
-            stage = Stage.defining(self.buffer(name, shape, value.dtype), axes, value)
-            stage = replace(stage, reducer=reducer, over=tuple(zip(reduced, over)))
-        self.emit(stage)
-        return Array.of(stage.buffer)
+        grid, inner = Grid(shape), Grid(over, "krstuv")
+        value = inner.tidy(grid.tidy(term([*grid.indices, *inner.indices])))
+        name = {"add": "total", "mul": "product"}.get(reducer, reducer)
+        buffer, nothing = self.buffer(name, grid.shape, value.dtype), neutral(reducer, value.dtype)
+        value = _where_chosen(grid, _where_chosen(inner, value, nothing), None)
+        stage = Stage(Load(buffer, (*grid.vars,)), (*grid.axes,), value, lengths=(*grid.lengths,))
+        if inner.is_empty:
+            stage = replace(stage, body=nothing)
+        elif over:
+            lengths = (*grid.lengths, *inner.lengths)
+            stage = replace(stage, reducer=reducer, over=(*inner.axes,), lengths=lengths)
+        return self._defined(stage, shape, grid)
 
     def write(self, array: Array, body: Body, guard: Body = lambda _: TRUE) -> None:
         """Set each element of a view. `body` must not read the buffer that is written."""
         if not array.is_writeable:
             raise ValueError("assignment destination is read-only")
-        axes = new_axes(array.ndim)
-        extents = tuple(zip(axes, array.shape))
-        self.emit(Stage(array.element(axes), extents, body(axes), guard=guard(axes)))
+        grid = Grid(array.shape)
+        target = Load(array.buffer, tuple(map(grid.tidy, array.element(grid.indices).indices)))
+        value, holds = (grid.tidy(each(grid.indices)) for each in (body, guard))
+        holds = and_then([grid.inside, grid.chosen, holds])
+        self.emit(Stage(target, (*grid.axes,), value, guard=holds, lengths=(*grid.lengths,)))
+
+    def defined_part(self, buffer: Buffer) -> Array:
+        """All of a buffer that may be read."""
+        return replace(Array.of(buffer), shape=self._ragged.get(buffer, buffer.shape))
+
+    def _defined(self, stage: Stage, shape: Sequence[Extent], grid: Grid) -> Array:
+        self.emit(stage)
+        if grid.lengths:
+            ends = dict(grid.lengths)
+            extents = (Length(most, "", ends[v]) if v in ends else most for v, most in grid.axes)
+            self._ragged[stage.buffer] = tuple(extents)
+        return Array.over(stage.buffer, shape, grid)
 
     def snapshot(self, value: Expr) -> Expr:
         """The value as it is now, whatever is written later."""
@@ -189,7 +235,11 @@ class Trace:
 
     def take(self, value: Any) -> Any:
         """What Python gave for static arguments, as a value of the trace."""
-        return self.constant(value) if isinstance(value, np.ndarray) else self.made(value)
+        if any(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
+            value = map_leaves(
+                value, lambda v: self.constant(v) if isinstance(v, np.ndarray) else v
+            )
+        return self.made(value)
 
     def constant(self, array: NDArray[Any]) -> Array:
         """A new array with the contents of one that was computed while tracing."""
@@ -259,6 +309,21 @@ class Trace:
             f"{purpose} must be known when compiling, but depends on data or on a long loop"
         )
 
+    @contextmanager
+    def settling_extents(self) -> Iterator[None]:
+        """Where an extent that varies will not do, start again with a plainer one."""
+        try:
+            yield
+        except Varies as varies:
+            extent = varies.extent
+            if not isinstance(extent, Length):
+                self.decisions.packed.add(extent.line)
+            elif extent.line and not self.can_meet(symbols(extent.expr)):
+                self.decisions.whole.add(extent.line)
+            else:
+                self.demand(symbols(extent.expr), "the shape of this array")
+            raise Restart from None
+
     def can_meet(self, needed: Iterable[Symbol]) -> bool:
         """Whether `demand` would start again, and not refuse."""
         roots = self.roots(needed)
@@ -281,11 +346,14 @@ class Trace:
         return set() if is_data else found
 
 
-def new_axes(rank: int, letters: str = "ijlmnpq") -> list[Var]:
-    return [Var(letters[axis % len(letters)]) for axis in range(rank)]
+def _where_chosen(grid: Grid, value: Expr, otherwise: Expr | None) -> Expr:
+    """In the holes, `otherwise`; or anything, as long as it raises nothing."""
+    if grid.chosen is not TRUE and may_raise(value):
+        return if_expr(grid.chosen, value, otherwise or const(0, value.dtype))
+    return apply("where", grid.chosen, value, otherwise) if otherwise else value
 
 
 def declaration(buffer: Buffer) -> Stage:
     """The stage that brings a buffer into being, when its first contents do not matter."""
-    stage = Stage.defining(buffer, new_axes(len(buffer.shape)), const(0, buffer.dtype))
+    stage = Stage.defining(buffer, Grid(buffer.shape).vars, const(0, buffer.dtype))
     return stage if buffer.nbytes <= _CLEARED_BYTES else replace(stage, guard=FALSE)

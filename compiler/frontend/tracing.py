@@ -38,7 +38,8 @@ def trace_call(
     while True:
         trace = Trace(decisions, call)
         try:
-            return _attempt(trace, function, args, kwargs)
+            with trace.settling_extents():
+                return _attempt(trace, function, args, kwargs)
         except Restart:
             continue
         except RecursionError:

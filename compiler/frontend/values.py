@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from autotune.compiler.frontend.extents import Extent, Grid, Shape, bounds, is_same_shape
 from autotune.compiler.frontend.signature import Source
-from autotune.compiler.ir.build import const
+from autotune.compiler.ir.build import const, unravel
 from autotune.compiler.ir.expr import Const, Expr, Load, Var
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import substitution
 from autotune.compiler.ir.types import Buffer, DType
+from autotune.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from autotune.compiler.frontend.frame import Frame
@@ -48,13 +50,19 @@ class Array:
     """A view of a buffer: element `AXES` of the array is element `indices` of the buffer."""
 
     buffer: Buffer
-    shape: tuple[int, ...]
+    shape: Shape
     indices: tuple[Expr, ...]
     is_writeable: bool = True
 
     @staticmethod
     def of(buffer: Buffer) -> Array:
         return Array(buffer, buffer.shape, AXES[: len(buffer.shape)])
+
+    @staticmethod
+    def over(buffer: Buffer, shape: Sequence[Extent], grid: Grid) -> Array:
+        """All of a buffer that has the axes of `grid`, which is that of `shape`."""
+        indices = [index for each in zip(AXES, grid.blocks) for index in unravel(*each)]
+        return Array(buffer, tuple(shape), tuple(indices))
 
     @property
     def dtype(self) -> DType:
@@ -66,11 +74,11 @@ class Array:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return int(math.prod(self.shape))
 
     @property
     def is_whole(self) -> bool:
-        return self.shape == self.buffer.shape and self.indices == AXES[: self.ndim]
+        return self.indices == AXES[: self.ndim] and is_same_shape(self.shape, self.buffer.shape)
 
     def element(self, indices: Sequence[Expr]) -> Load:
         if self.is_whole:
@@ -79,24 +87,25 @@ class Array:
 
     def at(self, indices: Sequence[Expr]) -> Expr:
         """The value of an element. An empty array has none, and is never read."""
-        return self.element(indices) if self.size else const(0, self.dtype)
+        return self.element(indices) if all(bounds(self.shape)) else const(0, self.dtype)
 
-    def view(self, shape: Sequence[int], indices: Sequence[Expr]) -> Array:
+    def view(self, shape: Sequence[Extent], indices: Sequence[Expr]) -> Array:
         """The array whose element `AXES` is this one's element `indices`."""
         check_rank(len(shape))
         mapped = self.element(indices).indices
-        if any(index.depth > 1 for index in mapped) and all(shape):
-            facts = Facts.over(axis for axis in zip(AXES, shape) if axis[1] > 1)
+        if any(index.depth > 1 for index in mapped) and all(bounds(shape)):
+            facts = Facts.over(axis for axis in zip(AXES, bounds(shape)) if axis[1] > 1)
             mapped = tuple(map(facts.simplify, mapped))
         return replace(self, shape=tuple(shape), indices=mapped)
 
     def same_as(self, other: object) -> bool:
-        return isinstance(other, Array) and vars(self) == vars(other)
+        is_alike = isinstance(other, Array) and is_same_shape(self.shape, other.shape)
+        return is_alike and vars(self) == vars(other)
 
 
 def check_rank(rank: int) -> None:
     if rank > MAX_RANK:
-        raise ValueError(f"an array may have at most {MAX_RANK} axes, not {rank}")
+        raise UnsupportedError(f"an array may have at most {MAX_RANK} axes, not {rank}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,7 +113,7 @@ def _take_over(reduction: Stage, later: Region, at: int) -> bool:
     is_plain = len(copy.axes) == len(element.indices) and set(
         zip(element.indices, reduction.shape)
     ) == set(copy.axes)
-    if not is_plain or copy.buffer in reduction.reads:
+    if not is_plain or copy.buffer in reduction.reads or copy.lengths or reduction.lengths:
         return False
     body = reduction.at(element.indices)
     later[at] = replace(reduction, target=copy.target, axes=copy.axes, body=body)

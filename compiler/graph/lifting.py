@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from autotune.compiler.graph.inlining import cost, inline_stages
 from autotune.compiler.graph.loops import to_stmt
-from autotune.compiler.graph.nodes import Branch, Loop, Region, descend, locals_of, writes
+from autotune.compiler.graph.nodes import Branch, Loop, Region, descend, locals_of, stages, writes
+from autotune.compiler.graph.patterns import contraction_of
+from autotune.compiler.graph.ragged import squared
 from autotune.compiler.graph.versions import make_versions
 from autotune.compiler.ir.build import all_of, and_then, const, if_expr, in_range, negation, neutral
 from autotune.compiler.ir.dependence import carried
@@ -52,8 +54,12 @@ def lift(loop: Loop, outer: frozenset[Buffer], around: list[For]) -> Region | No
     shift = substitution({loop.var: loop.var + loop.start})
     facts = ranges_along(around).inside(loop.var, ZERO, ZERO + extent)
     lifted: Region = []
-    for stage in flat:
-        stage = stage.rewritten(shift) if loop.start is not ZERO else stage
+    flat = [stage.rewritten(shift) for stage in flat] if loop.start is not ZERO else flat
+    is_padded = any(loop.var in stage.inside.vars for stage in flat)
+    if (square := squared(flat, loop.var, own, facts)) is None:
+        return None
+    own = locals_of([*square], outer)
+    for stage in square:
         stage = stage.rewritten(_widening(widened, loop.var))
         if (new := _with_axis(stage, loop.var, extent, stage.buffer in own, facts)) is None:
             return None
@@ -61,14 +67,17 @@ def lift(loop: Loop, outer: frozenset[Buffer], around: list[For]) -> Region | No
             widened[stage.buffer] = new.buffer
         lifted.append(new)
     lifted = inline_stages(lifted, outer, frozenset())
+    # A triangle as a square is twice the work, which only a product of matrices makes up for.
+    if is_padded and not any(map(contraction_of, stages(lifted))):
+        return None
     largest = max((buffer.size for buffer in (loop.reads | loop.writes) & outer), default=0)
     is_lean = all(buffer.size <= largest for buffer in locals_of(lifted, outer))
     return lifted if is_lean or loop.is_notation else None
 
 
-def _shares_work(stages: list[Stage]) -> bool:
+def _shares_work(body: list[Stage]) -> bool:
     """Whether two statements use one costly value, which as stages each would compute again."""
-    uses = Counter(node for stage in stages for node in nodes(stage.body) if not node.is_pure)
+    uses = Counter(node for stage in body for node in nodes(stage.body) if not node.is_pure)
     return any(count > 1 and cost(node) >= _COSTLY for node, count in uses.items())
 
 
@@ -120,7 +129,8 @@ def _without_branches(region: Region, outer: frozenset[Buffer], guard: Expr) -> 
     flat: Region = []
     for node in region:
         if isinstance(node, Stage):
-            if guard is not TRUE and node.buffer in outer and node.reducer and not node.accumulates:
+            restarts = node.buffer in outer and node.reducer and not node.accumulates
+            if guard is not TRUE and (restarts or node.lengths):
                 return None
             flat.append(_guarded(node, guard, node.buffer in outer))
             outer |= node.writes

@@ -14,6 +14,7 @@ from autotune.compiler.graph.nodes import (
     regions,
     with_regions,
 )
+from autotune.compiler.graph.ragged import without_lengths
 from autotune.compiler.graph.reductions import mark_reductions
 from autotune.compiler.graph.summation import in_blocks
 from autotune.compiler.graph.versions import make_versions
@@ -41,10 +42,12 @@ def optimize(graph: Graph, as_written: bool = False) -> Graph:
                 node = mark_reductions(node, visible, around)
                 lifted = lift(node, visible, around) if node.is_notation or not as_written else None
             result += [node] if lifted is None else lifted
-        return inline_stages(make_versions(result, outer, False), outer, keep)
+        result = inline_stages(make_versions(result, outer, False), outer, keep)
+        return _without_decided_branches(result)
 
     params = frozenset(graph.params)
-    return replace(graph, body=finish_region(visit(graph.body, params, []), params, keep))
+    body = without_lengths(visit(graph.body, params, []))
+    return replace(graph, body=finish_region(body, params, keep))
 
 
 def _without_decided_branches(region: Region) -> Region:

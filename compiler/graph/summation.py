@@ -26,8 +26,8 @@ from autotune.compiler.ir.types import Buffer, dense
 RUNNING_TERMS, _ADJACENT_TERMS = 128, 2048
 # Any reduction is cut into blocks of this many terms if it has too few results for many threads.
 _SHARED_TERMS, _FEW_RESULTS = 16384, 256
-# The iterations of an explicit loop that go into one partial sum.
-_LOOP_TERMS = 1024
+# The iterations of an explicit loop that go into one partial sum; and those sums, into the next.
+_LOOP_TERMS = 1024, 32, 32
 
 
 def in_blocks(stage: Stage) -> list[Stage]:
@@ -88,24 +88,32 @@ def with_partial_sums(node: Node, facts: Facts) -> Node:
         return node
     if any(isinstance(inner, Loop) and _sums(inner).keys() & sums for inner in descend(node.body)):
         node = replace(node, body=_summed_apart(node.body, sums))
-    return _strip_mined(node, sums, facts, levels=2)
-
-
-def _strip_mined(loop: Loop, sums: dict[Buffer, Load], facts: Facts, levels: int) -> Loop:
-    length = loop.stop - loop.start
+    length = node.stop - node.start
+    if not any(buffer.shape for buffer in length.buffers):
+        return _strip_mined(node, sums, facts, _LOOP_TERMS)
     # Bounds that come from an array are those of a row, which is short far more often than not.
-    is_row = any(buffer.shape for buffer in length.buffers)
-    is_short = facts.bounds(length).hi <= 2 * _LOOP_TERMS
-    if is_row or is_short or not levels or loop.proceed is not TRUE:
+    if node.start is not ZERO or (long := _strip_mined(node, sums, facts, _LOOP_TERMS)) is node:
+        return node
+    return Branch(less(length, 2 * _LOOP_TERMS[0]), [node], [long])
+
+
+def _strip_mined(
+    loop: Loop, sums: dict[Buffer, Load], facts: Facts, sizes: tuple[int, ...]
+) -> Loop:
+    if not sizes or loop.proceed is not TRUE:
+        return loop
+    size = sizes[0]
+    length = loop.stop - loop.start
+    if facts.bounds(length).hi <= 2 * size:
         return loop
     block = Var(f"{loop.var.name}_block")
-    position = block * _LOOP_TERMS + loop.var
+    position = block * size + loop.var
     body = [each.rewritten(substitution({loop.var: loop.start + position})) for each in loop.body]
-    if (loop.header.extent or 1) % _LOOP_TERMS:
+    if (loop.header.extent or 1) % size:
         body = [Branch(less(position, length), body, [])]
-    body = _summed_apart([Loop(loop.var, ZERO, as_index(_LOOP_TERMS), body)], sums)
-    blocks = Loop(block, ZERO, floordiv(length - 1, _LOOP_TERMS) + 1, body)
-    return _strip_mined(blocks, sums, facts, levels - 1)
+    body = _summed_apart([Loop(loop.var, ZERO, as_index(size), body)], sums)
+    blocks = Loop(block, ZERO, floordiv(length - 1, size) + 1, body)
+    return _strip_mined(blocks, sums, facts, sizes[1:])
 
 
 def _sums(loop: Loop) -> dict[Buffer, Load]:

@@ -33,6 +33,7 @@ def make_versions(region: Region, outer: frozenset[Buffer], outer_too: bool) -> 
 
     for node in region:
         is_whole = isinstance(node, Stage) and node.covers and node.guard is not FALSE
+        is_whole &= not (isinstance(node, Stage) and node.lengths)
         if not (is_whole and node.writes <= repeated):
             for buffer in [buffer for buffer in latest if buffer in node.writes]:
                 write_back(buffer)
@@ -64,7 +65,7 @@ def _next_version(stage: Stage, previous: Stage | None, exists: bool) -> list[St
 
 def separate_reduction(stage: Stage, old: Expr | None = None) -> list[Stage]:
     """An accumulation, as a reduction of its own and then one update of each element."""
-    if not stage.accumulates:
+    if not stage.accumulates or stage.lengths:
         return [stage]
     assert stage.reducer is not None
     nothing = neutral(stage.reducer, stage.buffer.dtype)

@@ -51,6 +51,8 @@ def apply(name: str, *args: Expr, dtype: DType | None = None) -> Expr:
             return cast(value, dtype)
         case "where", (Const(holds), then, otherwise):
             return then if holds else otherwise
+        case "where", (_, then, otherwise) if then is otherwise and dtype is INDEX:
+            return then
         case "not", (Op("nonneg", (index,)),):
             return nonneg(-1 - index)
         case "not", (Op("not", (value,)),):

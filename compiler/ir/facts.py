@@ -122,7 +122,7 @@ class Facts:
                 return Interval(min(corners), max(corners))
             case Op("and", (a, b)) if max(self.bounds(a).lo, self.bounds(b).lo) >= 0:
                 return Interval(0, min(hi for lo, hi in map(self.bounds, (a, b)) if lo >= 0))
-            case IfExpr(condition, then, otherwise):
+            case IfExpr(condition, then, otherwise) | Op("where", (condition, then, otherwise)):
                 ends = (
                     *self.assuming(condition).bounds(then),
                     *self.denying(condition).bounds(otherwise),

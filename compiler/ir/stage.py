@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from autotune.compiler.ir.build import all_of, nonneg
+from autotune.compiler.ir.build import all_of, and_then, less, nonneg, short_circuit_operands
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var, as_index
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import ExprRewrite, substitution
@@ -25,6 +25,9 @@ class Stage:
     The points are independent: each has a target of its own, and reads no other's. The guard and
     the target use no reduced axis, and only a stage that accumulates has both a guard and a
     reducer. Most stages define a whole new buffer; the others are the user's writes to arrays.
+
+    An axis in `lengths` ends there, short of its extent. A new buffer is then never read past the
+    end, and the guard of any other stage says the same as its lengths. No group has such a stage.
     """
 
     target: Load
@@ -35,6 +38,7 @@ class Stage:
     accumulates: bool = False
     guard: Expr = TRUE
     source: str = ""
+    lengths: tuple[tuple[Var, Expr], ...] = ()
 
     @staticmethod
     def defining(buffer: Buffer, axes: Sequence[Var], body: Expr, source: str = "") -> Stage:
@@ -75,6 +79,18 @@ class Stage:
         return Facts.over(self.extents)
 
     @property
+    def inside(self) -> Expr:
+        """Whether a point is within the lengths."""
+        return all_of(less(var, length) for var, length in self.lengths)
+
+    @property
+    def own_guard(self) -> Expr:
+        """The guard, for loops that end at the lengths."""
+        given = short_circuit_operands(self.inside)
+        kept = [each for each in short_circuit_operands(self.guard) if each not in given]
+        return and_then(kept) if given else self.guard
+
+    @property
     def covers(self) -> bool:
         """Whether its axes are the buffer's own."""
         return self.target.indices == self.vars and self.shape == self.buffer.shape
@@ -87,7 +103,8 @@ class Stage:
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:
-        return self.body.buffers.union(*(e.buffers for e in (self.guard, *self.target.indices)))
+        others = (self.guard, self.inside, *self.target.indices)
+        return self.body.buffers.union(*(expr.buffers for expr in others))
 
     @cached_property
     def writes(self) -> frozenset[Buffer]:
@@ -100,7 +117,9 @@ class Stage:
     def rewritten(self, change: ExprRewrite) -> Stage:
         """With all that it evaluates changed. It writes the same buffer."""
         target = Load(self.buffer, tuple(map(change, self.target.indices)))
-        return replace(self, target=target, body=change(self.body), guard=change(self.guard))
+        body, guard = change(self.body), change(self.guard)
+        lengths = tuple((var, change(length)) for var, length in self.lengths)
+        return replace(self, target=target, body=body, guard=guard, lengths=lengths)
 
     def store(self) -> Store:
         starts_here = self.reducer and not self.accumulates
@@ -111,7 +130,7 @@ class Stage:
         """The plain nest: one loop for each axis, in order."""
         if self.guard is FALSE:
             return NOTHING
-        return nest(self.extents, when(self.guard, self.store()))
+        return nest(self.extents, when(self.guard, when(self.inside, self.store())))
 
 
 def nest(extents: Sequence[tuple[Var, int]], body: Stmt) -> Stmt:

@@ -73,7 +73,7 @@ class ArrayProgram:
         except (TypeError, ValueError, IndexError, OverflowError):
             return
         result = np.asarray(scope.get(name, 0))
-        if result.dtype != np.float16 and result.size <= 2 * MOST_ELEMENTS:
+        if result.size <= 2 * MOST_ELEMENTS:
             self.lines.append(line)
             self.values = {key: np.asarray(value) for key, value in scope.items()}
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from autotune.compiler.frontend.library import creation, elementwise, shapes
+from autotune.compiler.frontend.library import creation, elementwise, shapes, windows
+from autotune.compiler.frontend.library.broadcasting import shape_of, size_of
 from autotune.compiler.frontend.library.indexing import set_item
 from autotune.compiler.frontend.library.iterables import items
 from autotune.compiler.frontend.library.numbers import as_scalar, expr_of, to_int
+from autotune.compiler.frontend.library.refusals import refusal
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
@@ -32,8 +34,8 @@ _LIBRARIES = ("numpy", "math", "autotune", "operator", "builtins", "numba")
 # Their functions are written for real arrays, or have effects; entering them helps nobody.
 _FOREIGN = ("numpy", "scipy", "torch", "pandas", "numba", "random", "logging", "warnings")
 # The methods that are NumPy's functions of the same name.
-_FUNCTIONS = """all any argmax argmin clip dot max mean min prod ravel round squeeze std sum
-    swapaxes take var"""
+_FUNCTIONS = """all any argmax argmin choose clip cumprod cumsum diagonal dot max mean min nonzero
+    prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 _MUTATORS = ("append", "extend", "insert", "pop", "reverse", "clear", "update", "setdefault")
 _READERS = ("get", "items", "keys", "values", "copy")
 
@@ -48,6 +50,7 @@ def _item(trace: Trace, value: Any) -> Any:
 _METHODS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _FUNCTIONS.split()},
     "astype": Staged(elementwise.astype),
+    "conj": Staged(creation.copy),
     "copy": Staged(creation.copy),
     "fill": Staged(lambda trace, array, value: set_item(trace, array, Ellipsis, value)),
     "flatten": Staged(shapes.flatten),
@@ -93,24 +96,32 @@ def _of_array(trace: Trace, owner: Array | Scalar, name: str) -> Any:
     if isinstance(owner, Scalar) and owner.is_weak:
         return getattr(trace.static(owner, f"a Python number's {name}"), name)
     dtype = owner.dtype if isinstance(owner, Array) else owner.expr.dtype
-    model = shapes.ghost(elementwise.shape_of(owner))
+    shape = shape_of(owner)
     match name:
-        case "shape" | "ndim" | "size":
-            return getattr(model, name)
+        case "shape":
+            return tuple(size_of(trace, [extent]) for extent in shape)
+        case "ndim":
+            return len(shape)
+        case "size" | "nbytes":
+            return size_of(trace, [*shape, dtype.size if name == "nbytes" else 1])
+        case "strides":
+            return windows.strides_of(elementwise.as_array(trace, owner))
+        case "real":
+            return owner
         case "dtype":
             return dtype.numpy
         case "itemsize":
             return dtype.size
         case "T":
-            return shapes.transpose(trace, owner) if model.ndim else owner
+            return shapes.transpose(trace, owner) if shape else owner
         case "flat":
             return shapes.flat(trace, owner)
         case "mT":
             return shapes.swapaxes(trace, owner, -1, -2)
         case _ if name in _METHODS:
             return Partial(_METHODS[name], (owner,), {})
-    getattr(model, name)
-    raise UnsupportedError(f"an array's {name} is not supported in a kernel")
+    getattr(np.empty(0), name)
+    raise refusal(f"an array's {name}")
 
 
 def _container_method(owner: Any, name: str, trace: Trace, *args: Any, **kwargs: Any) -> Any:

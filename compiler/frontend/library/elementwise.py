@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.extents import Length, bounds, is_one
 from autotune.compiler.frontend.library import prelude
+from autotune.compiler.frontend.library.broadcasting import (
+    broadcast,
+    equated,
+    fitted,
+    length_of,
+    shape_of,
+)
 from autotune.compiler.frontend.library.formulas import FORMULAS
 from autotune.compiler.frontend.library.numbers import (
     as_scalar,
@@ -20,9 +28,9 @@ from autotune.compiler.frontend.library.numbers import (
     promoted,
 )
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, scalar
+from autotune.compiler.frontend.values import AXES, Array, Captured, Scalar, is_static, scalar
 from autotune.compiler.ir.build import apply, cast, if_expr, less
-from autotune.compiler.ir.expr import ZERO, Expr
+from autotune.compiler.ir.expr import ZERO, Const, Expr, linear
 from autotune.compiler.ir.types import BOOL, FLOAT64, INT64, DType, dtype_of
 from autotune.errors import UnsupportedError
 
@@ -34,7 +42,7 @@ def operand(trace: Trace, value: Any) -> Any:
     return value if isinstance(value, Array) or is_number(value) else as_array(trace, value)
 
 
-def as_array(trace: Trace, value: Any, dtype: Any = None) -> Array:
+def as_array(trace: Trace, value: Any, dtype: Any = None, order: Any = None) -> Array:
     """`np.asarray`."""
     if isinstance(value, Array):
         return value if dtype is None else astype(trace, value, dtype, copy=False)
@@ -43,48 +51,46 @@ def as_array(trace: Trace, value: Any, dtype: Any = None) -> Array:
         return trace.define("value", (), lambda _: convert(trace, value, kind))
     if is_static(value):
         return trace.constant(np.array(value, dtype))
+    if isinstance(value, Captured):
+        raise UnsupportedError(f"a {type(value.value).__name__} is no array; pass np.asarray of it")
     if not isinstance(value, tuple | list):
         raise TypeError(f"a {type(value).__name__.lower()} cannot be used as an array")
     rows = [as_array(trace, item, dtype) for item in value]
-    if len({row.shape for row in rows}) > 1:
+    if len({row.ndim for row in rows}) > 1:
         raise ValueError("the items of a list that is made an array must have the same shape")
     return joined(trace, [row.view((1, *row.shape), AXES[1 : row.ndim + 1]) for row in rows], 0)
 
 
 def joined(trace: Trace, parts: Sequence[Array], axis: int) -> Array:
-    """`np.concatenate`, of parts whose shapes agree."""
-    dtype = promoted(*map(operand_type, parts))
+    """`np.concatenate`, of parts that have the same number of axes."""
+    dtype, shape = promoted(*map(operand_type, parts)), [*parts[0].shape]
+    shapes = ", ".join(str(part.shape) for part in parts[:8])
+    problem = f"arrays of shapes {shapes} cannot be joined along axis {axis}"
+    for part in parts[1:]:
+        pairs = enumerate(zip(shape, part.shape))
+        shape = [a if n == axis else equated(trace, a, b, problem) for n, (a, b) in pairs]
+
+    def span(parts: Sequence[Array]) -> Expr:
+        return linear((length_of(part.shape[axis]), 1) for part in parts)
 
     def pick(parts: Sequence[Array], indices: Sequence[Expr]) -> Expr:
         if len(parts) == 1:
             return cast(parts[0].at(indices), dtype)
         front, back = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-        length = sum(part.shape[axis] for part in front)
-        beyond = [index - length if n == axis else index for n, index in enumerate(indices)]
-        return if_expr(less(indices[axis], length), pick(front, indices), pick(back, beyond))
+        beyond = [index - span(front) if n == axis else index for n, index in enumerate(indices)]
+        return if_expr(less(indices[axis], span(front)), pick(front, indices), pick(back, beyond))
 
-    shape = [*parts[0].shape]
-    shape[axis] = sum(part.shape[axis] for part in parts)
+    most = sum(bounds(part.shape)[axis] for part in parts)
+    total = span(parts)
+    shape[axis] = total.value if isinstance(total, Const) else Length(most, "", total)
     return trace.define("joined", shape, lambda indices: pick(parts, indices))
-
-
-def shape_of(value: Any) -> tuple[int, ...]:
-    return value.shape if isinstance(value, Array) else ()
-
-
-def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        listed = " ".join(map(str, shapes))
-        raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
 
 
 def element(trace: Trace, value: Any, indices: Sequence[Expr], dtype: DType) -> Expr:
     """An operand's element at the broadcast position `indices`."""
     if not isinstance(value, Array):
         return convert(trace, value, dtype)
-    own = [index if extent > 1 else ZERO for index, extent in zip(indices[::-1], value.shape[::-1])]
+    own = [ZERO if is_one(n) else index for index, n in zip(indices[::-1], value.shape[::-1])]
     return cast(value.at([*own, *[ZERO] * value.ndim][: value.ndim][::-1]), dtype)
 
 
@@ -96,7 +102,7 @@ def combine(
     dtypes: Sequence[DType],
 ) -> Any:
     """An array, or a scalar if no operand has an axis."""
-    shape = broadcast(*map(shape_of, operands))
+    shape, operands = broadcast(trace, operands)
     if not shape:
         operands = [as_scalar(trace, each) for each in operands]
 
@@ -108,10 +114,18 @@ def combine(
     return trace.define(name, shape, body) if shape else trace.shallow(scalar(body(())))
 
 
-def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: Any = None) -> Any:
+def ufunc(
+    function: np.ufunc,
+    trace: Trace,
+    *args: Any,
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
     if len(args) == function.nin + 1:
         *inputs, out = args
-        return ufunc(function, trace, *inputs, out=out, dtype=dtype)
+        return ufunc(function, trace, *inputs, out=out, where=where, dtype=dtype, casting=casting)
     if len(args) != function.nin:
         raise TypeError(f"{function.__name__}() takes {function.nin} operands, not {len(args)}")
     operands = [operand(trace, arg) for arg in args]
@@ -123,26 +137,59 @@ def ufunc(function: np.ufunc, trace: Trace, *args: Any, out: Any = None, dtype: 
         raise TypeError("out must be an array")
     signature = (None,) * len(types) + (dtype and np.dtype(dtype),)
     wanted: tuple[Any, ...] = (*types, out and out.dtype.numpy)
-    loop = function.resolve_dtypes(wanted, signature=signature)[:-1]
+    loop = function.resolve_dtypes(wanted, signature=signature, casting=casting)[:-1]
     if function is np.power and loop[0].kind != "f" and not is_static(operands[1]):
-        result = _integer_power(trace, *(astype(trace, each, loop[0], False) for each in operands))
+        result = mapped(
+            trace, prelude.power, *(astype(trace, each, loop[0], copy=False) for each in operands)
+        )
     else:
         dtypes = [dtype_of(each) for each in loop]
         result = combine(trace, function.__name__, FORMULAS[function], operands, dtypes)
-    if out is None:
-        return result
-    if broadcast(shape_of(result), out.shape) != out.shape:
-        raise ValueError(
-            f"the result of shape {shape_of(result)} does not fit out, of shape {out.shape}"
-        )
-    trace.write(out, lambda indices: element(trace, result, indices, out.dtype))
+    if out is None and where is not True:
+        raise UnsupportedError("where= leaves elements undefined unless out= is given; give it")
+    if out is not None and len(shape_of(result)) > out.ndim:
+        raise ValueError(f"a result of shape {result.shape} does not fit out, of shape {out.shape}")
+    return result if out is None else store(trace, out, result, where)
+
+
+def delivered(trace: Trace, result: Any, out: Any) -> Array:
+    """`out=`, for a function that is no ufunc."""
+    out = out[0] if isinstance(out, tuple) else out
+    if not isinstance(out, Array):
+        raise TypeError("out must be an array")
+    if (result := as_array(trace, result)).dtype is not out.dtype:
+        raise UnsupportedError(f"out must have the result's dtype, {result.dtype}; assign instead")
+    problem = f"a result of shape {result.shape} does not fit out, of shape {out.shape}"
+    if result.ndim != out.ndim:
+        raise ValueError(problem)
+    for pair in zip(result.shape, out.shape):
+        equated(trace, *pair, problem)
+    return store(trace, out, astype(trace, result, out.dtype.numpy))
+
+
+def condition(trace: Trace, where: Any) -> Any:
+    """A copy of what was given as `where=`."""
+    if isinstance(where := operand(trace, where), Array) and where.dtype is not BOOL:
+        raise TypeError("where= takes an array of bools")
+    return astype(trace, where, bool)
+
+
+def store(trace: Trace, out: Array, value: Any, where: Any = True) -> Array:
+    """Broadcast a value, which must not overlap `out`, into it."""
+    value, where = (fitted(trace, each, out.shape) for each in (value, condition(trace, where)))
+    trace.write(
+        out,
+        lambda indices: element(trace, value, indices, out.dtype),
+        lambda indices: element(trace, where, indices, BOOL),
+    )
     return out
 
 
-def _integer_power(trace: Trace, base: Any, exponent: Any) -> Any:
-    if shape := broadcast(shape_of(base), shape_of(exponent)):
-        return trace.call(prelude.powers, as_array(trace, base), as_array(trace, exponent), shape)
-    return trace.call(prelude.power, as_scalar(trace, base), as_scalar(trace, exponent))
+def mapped(trace: Trace, function: Any, *operands: Any) -> Any:
+    """Apply a Python function of numbers to each element."""
+    if any(map(shape_of, operands)):
+        return trace.call(prelude.mapped, function, *operands)
+    return trace.call(function, *(as_scalar(trace, each) for each in operands))
 
 
 def _exact_comparison(trace: Trace, operands: list[Any], types: list[Any]) -> list[Any]:
@@ -203,7 +250,7 @@ def clip(
     return result if out is None else ufunc(np.positive, trace, result, out=out)
 
 
-def astype(trace: Trace, a: Any, dtype: Any, copy: bool = True) -> Any:
+def astype(trace: Trace, a: Any, dtype: Any, *, copy: bool = True, order: Any = None) -> Any:
     wanted = dtype_of(dtype)
     if not isinstance(a, Array):
         return scalar(convert(trace, a, wanted))

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from types import EllipsisType, NoneType
 from typing import Any
 
 import numpy as np
 
-from autotune.compiler.frontend.library.elementwise import (
-    as_array,
-    broadcast,
-    element,
-    operand,
-    shape_of,
-)
+from autotune.compiler.frontend.extents import Extent, Shape, bounds
+from autotune.compiler.frontend.library import prelude
+from autotune.compiler.frontend.library.broadcasting import broadcast, equated, fitted
+from autotune.compiler.frontend.library.elementwise import as_array, element, operand
+from autotune.compiler.frontend.library.masks import chosen_by, is_mask, is_packed, nonzero
 from autotune.compiler.frontend.library.numbers import (
     as_scalar,
     convert,
@@ -22,12 +21,14 @@ from autotune.compiler.frontend.library.numbers import (
     index_of,
     is_number,
     is_weak,
+    operand_type,
 )
+from autotune.compiler.frontend.library.slices import out_of_bounds, sliced, subscript
 from autotune.compiler.frontend.trace import Trace, symbols
-from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, scalar
+from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, leaves, scalar
 from autotune.compiler.graph.nodes import Fail
-from autotune.compiler.ir.build import all_of, cast, checked, const, in_range
-from autotune.compiler.ir.expr import Const, Expr, Fault, Subscript, affine_parts, as_index
+from autotune.compiler.ir.build import cast, const, unravel
+from autotune.compiler.ir.expr import Expr
 from autotune.compiler.ir.types import BOOL, INDEX
 from autotune.errors import UnsupportedError
 
@@ -40,6 +41,9 @@ def get_item(trace: Trace, owner: Any, key: Any) -> Any:
     if not isinstance(owner, Array):
         return _from_sequence(trace, owner, key)
     parts = _parts(trace, owner, key)
+    if any(map(is_mask, parts)):
+        view = _masked(trace, owner, parts, key)
+        return trace.define("chosen", view.shape, view.at)
     if any(isinstance(part, Array) for part in parts):
         shape, locate = _advanced(trace, owner, parts, key)
         return trace.define("gathered", shape, lambda indices: _read(*locate(indices)))
@@ -56,31 +60,41 @@ def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
         return
     if not isinstance(owner, Array):
         raise TypeError(f"a {type(owner).__name__.lower()} does not support item assignment")
-    value = operand(trace, value)
-    if is_mask(key):
-        _set_masked(trace, owner, key, value)
-        return
-    parts = _parts(trace, owner, key)
-    if any(isinstance(part, Array) for part in parts):
+    value, parts = operand(trace, value), _parts(trace, owner, key)
+    if any(map(is_mask, parts)):
+        view = _masked(trace, owner, parts, key)
+    elif any(isinstance(part, Array) for part in parts):
         _scatter(trace, owner, parts, key, value)
-    elif not (view := _view(trace, owner, parts)).same_as(value):
-        value = _fitted(trace, value, view.shape, owner)
+        return
+    else:
+        view = _view(trace, owner, parts)
+    if not view.same_as(value):
+        value = _assignable(trace, value, view.shape, owner)
         trace.write(view, lambda indices: element(trace, value, indices, view.dtype))
 
 
-def update_masked(trace: Trace, array: Array, mask: Array, change: Callable[[Array], Any]) -> None:
-    """`array[mask] += number` and its kin: a copy is changed everywhere, and taken where chosen."""
-    _check_mask(array, mask)
-    change(changed := trace.define("changed", array.shape, array.at))
-    mask = _apart(trace, mask, array)
-    trace.write(array, changed.at, lambda indices: mask.at(indices[: mask.ndim]))
-
-
-def is_mask(key: Any) -> bool:
-    return isinstance(key, Array) and key.dtype is BOOL
+def update_at(function: np.ufunc, trace: Trace, a: Any, indices: Any, b: Any = None) -> None:
+    """`np.add.at` and its kin: an index that repeats is applied each time."""
+    if not isinstance(a, Array):
+        raise TypeError("the first operand must be an array")
+    parts = [_apart(trace, part, a) for part in _parts(trace, a, indices, keeps_mask=False)]
+    if any(isinstance(part, Array) for part in parts):
+        shape, locate = _advanced(trace, a, parts, indices)
+    else:
+        view = _view(trace, a, parts)
+        shape, locate = view.shape, lambda at: (view, at)
+    given = [] if b is None else [fitted(trace, _apart(trace, as_array(trace, b), a), shape)]
+    with trace.loops(shape) as at:
+        whole, place = locate(at)
+        cell = whole.view((), place)
+        others = [scalar(element(trace, each, at, each.dtype)) for each in given]
+        new = trace.call(function, scalar(trace.snapshot(_read(cell, ()))), *others)
+        trace.write(cell, lambda _: convert(trace, new, a.dtype))
 
 
 def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
+    if isinstance(owner, type(np.mgrid) | type(np.ogrid)) and _has_ints(key):
+        return trace.call(prelude.grid, key, owner.sparse)
     if isinstance(key, Scalar) and _is_table(owner) and not trace.can_meet(symbols(key.expr)):
         found = expr_of(get_item(trace, as_array(trace, owner), key))
         return scalar(cast(found, expr_of(owner[0]).dtype), is_weak(owner[0]))
@@ -89,7 +103,15 @@ def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
             f"indexing a {type(getattr(owner, 'value', owner)).__name__} cannot be compiled"
         )
     item = owner[trace.static(key, "an index into a tuple or list")]
-    return trace.made(item) if isinstance(key, slice) else item
+    return (
+        item
+        if isinstance(owner, tuple | list | dict) and type(key) is not slice
+        else trace.take(item)
+    )
+
+
+def _has_ints(key: Any) -> bool:
+    return all(end is None or (is_number(end) and operand_type(end) is int) for end in leaves(key))
 
 
 def _is_table(owner: Any) -> bool:
@@ -99,33 +121,44 @@ def _is_table(owner: Any) -> bool:
     return len({(expr_of(item).dtype, is_weak(item)) for item in owner}) == 1
 
 
-def _parts(trace: Trace, array: Array, key: Any) -> list[Any]:
-    """The key as one part for each axis, with None for each new one."""
-    parts = []
-    for part in key if isinstance(key, tuple) else [key]:
-        if isinstance(part, list | tuple | range):
-            part = as_array(trace, part, None if part else np.intp)
-        part = as_scalar(trace, part) if isinstance(part, Array) and not part.shape else part
-        if isinstance(part, Array) or is_number(part):
-            dtype = part.dtype if isinstance(part, Array) else expr_of(part).dtype
-            if dtype is BOOL:
-                raise UnsupportedError(
-                    "the shape of a[mask] depends on data; use np.where(mask, ...)"
-                )
-            is_valid = not dtype.is_float
-        else:
-            is_valid = part is None or part is Ellipsis or isinstance(part, slice)
-        if not is_valid:
-            raise IndexError(
-                "only integers, slices, ..., None and integer arrays are valid indices"
-            )
-        parts.append(part)
-    used = sum(part is not None and part is not Ellipsis for part in parts)
+def _parts(trace: Trace, array: Array, key: Any, keeps_mask: bool = True) -> list[Any]:
+    """The key as one part for each axis, with None for each new one. A mask among slices and
+    numbers stays one part; among other arrays, it is the indices at which it holds."""
+    parts = [_part(trace, part) for part in (key if isinstance(key, tuple) else [key])]
+    used = sum(map(_axes_taken, parts))
     if used > array.ndim or parts.count(Ellipsis) > 1:
         raise IndexError(f"too many indices for an array of shape {array.shape}")
     at = parts.index(Ellipsis) if Ellipsis in parts else len(parts)
     parts[at : at + 1] = [slice(None)] * (array.ndim - used)
-    return parts
+    keeps_mask &= sum(isinstance(part, Array) for part in parts) == 1 and not is_packed(trace)
+    result, extents = list[Any](), iter(array.shape)
+    for part in parts:
+        taken = [next(extents) for _ in range(_axes_taken(part))]
+        if is_mask(part):
+            problem = f"a mask of shape {part.shape} does not match the array's, {array.shape}"
+            for pair in zip(taken, part.shape):
+                equated(trace, *pair, problem, IndexError)
+        result += nonzero(trace, part) if is_mask(part) and not keeps_mask else [part]
+    return result
+
+
+def _part(trace: Trace, part: Any) -> Any:
+    if isinstance(part, list | tuple | range):
+        part = as_array(trace, part, None if part else np.intp)
+    part = as_scalar(trace, part) if isinstance(part, Array) and not part.shape else part
+    if is_number(part) and expr_of(part).dtype is BOOL:
+        raise UnsupportedError("one bool as an index is not supported; use `if` or np.where")
+    if isinstance(part, Array) or is_number(part):
+        is_valid = not (part.dtype if isinstance(part, Array) else expr_of(part).dtype).is_float
+    else:
+        is_valid = part is None or part is Ellipsis or isinstance(part, slice)
+    if not is_valid:
+        raise IndexError("only integers, slices, ..., None and integer arrays are valid indices")
+    return part
+
+
+def _axes_taken(part: Any) -> int:
+    return int(part.ndim if is_mask(part) else part is not None and part is not Ellipsis)
 
 
 def _read(array: Array, indices: Sequence[Expr]) -> Expr:
@@ -133,86 +166,49 @@ def _read(array: Array, indices: Sequence[Expr]) -> Expr:
     return array.element(indices) if array.buffer.size else const(0, array.dtype)
 
 
-def _out_of_bounds(trace: Trace, axis: int, extent: int) -> Fault:
-    return trace.fault(IndexError, f"an index is out of bounds for axis {axis} with size {extent}")
-
-
-def subscript(trace: Trace, index: Expr, axis: int, extent: int) -> Expr:
-    facts = trace.cursor.facts
-    if (
-        isinstance(index, Const)
-        and not -extent <= index.value < extent
-        and not trace.cursor.control
-    ):
-        raise IndexError(f"index {index.value} is out of bounds for axis {axis} with size {extent}")
-    # How far a loop that indexes runs is part of the workload.
-    trace.pin(trace.roots(index.vars))
-    lo, hi = facts.bounds(index)
-    if 0 <= lo <= hi < extent or -extent <= lo <= hi < 0:
-        return index + extent * (lo < 0)
-    return Subscript(index, extent, _out_of_bounds(trace, axis, extent))
-
-
 def _view(trace: Trace, array: Array, parts: Sequence[Any]) -> Array:
-    shape: list[int] = []
+    shape: list[Extent] = []
     indices: list[Expr] = []
     for part in parts:
         axis = len(indices)
         if part is None:
             shape.append(1)
+        elif is_mask(part):
+            indices += unravel(AXES[len(shape)], [max(most, 1) for most in bounds(part.shape)])
+            shape.append(chosen_by(trace, part))
         elif isinstance(part, slice):
-            start, step, length = _slice(trace, part, array.shape[axis])
+            size = math.prod(bounds(array.shape))
+            start, step, extent = sliced(trace, part, array.shape[axis], size)
             indices.append(start + AXES[len(shape)] * step)
-            shape.append(length)
+            shape.append(extent)
         else:
             indices.append(subscript(trace, index_of(trace, part), axis, array.shape[axis]))
-            if not array.shape[axis]:
-                trace.emit(Fail(_out_of_bounds(trace, axis, 0)))
+            if not bounds(array.shape)[axis]:
+                trace.emit(Fail(out_of_bounds(trace, axis, 0)))
     return array.view(shape, indices)
 
 
-def _slice(trace: Trace, part: slice, extent: int) -> tuple[Expr, int, int]:
-    """Start, step and length. The start may vary at run time, but the length may not."""
-    step = trace.static(part.step, "a slice's step")
-    if is_static((part.start, part.stop)):
-        picked = range(extent)[part.start : part.stop : step]
-        return as_index(picked.start), picked.step, len(picked)
-    start, stop = (
-        index_of(trace, end) if end is not None else None for end in (part.start, part.stop)
-    )
-    ends = [end for end in (start, stop) if end is not None]
-    needed = [symbol for end in ends for symbol in end.vars | end.buffers]
-    if start is None or stop is None or not isinstance(stop - start, Const) or (step or 1) < 0:
-        trace.demand(needed, "the length of a slice")
-    assert start is not None and stop is not None
-    span = affine_parts(stop - start)[1]
-    inside = trace.cursor.facts.simplify(
-        all_of([in_range(start, extent + 1), in_range(stop, extent + 1)])
-    )
-    if isinstance(inside, Const) and inside.value:
-        return start, step or 1, len(range(0, span, step or 1))
-    # NumPy clips a slice to the array, which would change its length.
-    trace.pin(trace.roots(needed))
-    fault = trace.fault(UnsupportedError, "a slice with run-time bounds reaches outside its array")
-    return checked(inside, start, fault), step or 1, len(range(0, span, step or 1))
+def _masked(trace: Trace, array: Array, parts: Sequence[Any], key: Any) -> Array:
+    """A view with holes. As with integer arrays, its axis comes first if numbers stand apart."""
+    view = _view(trace, array, parts)
+    at = next(n for n, part in enumerate(p for p in parts if not is_number(p)) if is_mask(part))
+    if _are_adjacent(key):
+        return view
+    shape = [view.shape[at], *view.shape[:at], *view.shape[at + 1 :]]
+    return view.view(shape, [*AXES[1 : at + 1], AXES[0], *AXES[at + 1 : view.ndim]])
 
 
-def _advanced(
-    trace: Trace, array: Array, parts: list[Any], key: Any
-) -> tuple[tuple[int, ...], Any]:
+def _advanced(trace: Trace, array: Array, parts: list[Any], key: Any) -> tuple[Shape, Any]:
     """The shape that integer arrays select, and a map from its indices to those of a view."""
     is_picked = [isinstance(part, Array) or is_number(part) for part in parts]
     view = _view(
         trace, array, [slice(None) if picked else p for picked, p in zip(is_picked, parts)]
     )
     picked = [axis for axis, holds in enumerate(is_picked) if holds]
-    try:
-        common = broadcast(*(shape_of(parts[axis]) for axis in picked))
-    except ValueError as error:
-        raise IndexError(f"shape mismatch in indexing: {error}") from None
+    common, parts = broadcast(trace, parts, IndexError)
     for axis in picked:
-        if all(common) and not view.shape[axis]:
-            trace.emit(Fail(_out_of_bounds(trace, axis, 0)))
+        if all(bounds(common)) and not bounds(view.shape)[axis]:
+            trace.emit(Fail(out_of_bounds(trace, axis, 0)))
     others = [axis for axis in range(view.ndim) if axis not in picked]
     # The selected axes stay in place if they are adjacent, and come first otherwise.
     at = picked[0] if _are_adjacent(key) else 0
@@ -244,18 +240,11 @@ def _are_adjacent(key: Any) -> bool:
     return picked[-1] - picked[0] < len(picked)
 
 
-def _fitted(trace: Trace, value: Any, shape: tuple[int, ...], written: Array) -> Any:
+def _assignable(trace: Trace, value: Any, shape: Shape, written: Array) -> Any:
     """A value to assign. One that overlaps its destination is read in full first."""
     if not isinstance(value, Array):
         return scalar(convert(trace, value, written.dtype))
-    own = value.shape
-    while len(own) > len(shape) and own[0] == 1:
-        own = own[1:]
-    if len(own) > len(shape) or any(n not in (1, m) for n, m in zip(own[::-1], shape[::-1])):
-        raise ValueError(
-            f"could not broadcast input array from shape {value.shape} into shape {shape}"
-        )
-    return _apart(trace, value, written)
+    return fitted(trace, _apart(trace, value, written), shape)
 
 
 def _apart(trace: Trace, value: Any, written: Array) -> Any:
@@ -263,27 +252,10 @@ def _apart(trace: Trace, value: Any, written: Array) -> Any:
     return trace.define("copy", value.shape, value.at) if is_shared else value
 
 
-def _check_mask(array: Array, mask: Array) -> None:
-    if mask.shape != array.shape[: mask.ndim]:
-        raise IndexError(f"a mask of shape {mask.shape} does not match the array's, {array.shape}")
-
-
-def _set_masked(trace: Trace, array: Array, mask: Array, value: Any) -> None:
-    _check_mask(array, mask)
-    if len(shape_of(value)) > array.ndim - mask.ndim and value.size != 1:
-        raise UnsupportedError("a[mask] = values depends on data for its shape; use np.where")
-    value, mask = _fitted(trace, value, array.shape[mask.ndim :], array), _apart(trace, mask, array)
-    trace.write(
-        array,
-        lambda indices: element(trace, value, indices, array.dtype),
-        lambda indices: mask.at(indices[: mask.ndim]),
-    )
-
-
 def _scatter(trace: Trace, array: Array, parts: list[Any], key: Any, value: Any) -> None:
     """Indices may repeat, and the last write wins, so these are loops."""
     shape, locate = _advanced(trace, array, [_apart(trace, part, array) for part in parts], key)
-    value = _fitted(trace, value, shape, array)
+    value = _assignable(trace, value, shape, array)
     with trace.loops(shape) as indices:
         view, at = locate(indices)
         trace.write(view.view((), at), lambda _: element(trace, value, indices, array.dtype))

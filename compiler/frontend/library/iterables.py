@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.library.broadcasting import length_of, size_of
 from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.numbers import expr_of, index_of
@@ -37,7 +38,7 @@ def counted(trace: Trace, value: range | Array | Counted) -> Counted:
     if not value.shape:
         raise TypeError("iteration over a 0-d array")
     return Counted(
-        ZERO, as_index(value.shape[0]), lambda n: get_item(trace, value, scalar(n, True))
+        ZERO, length_of(value.shape[0]), lambda n: get_item(trace, value, scalar(n, True))
     )
 
 
@@ -164,5 +165,7 @@ def length(trace: Trace, value: Any) -> Any:
         raise UnsupportedError(f"the length of a {type(value.value).__name__} cannot be compiled")
     if not isinstance(value, Array | Counted):
         return len(value)
+    if isinstance(value, Array) and value.shape:
+        return size_of(trace, value.shape[:1])
     sequence = counted(trace, value)
     return scalar(apply("max", sequence.stop - sequence.start, ZERO), True)

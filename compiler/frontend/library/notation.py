@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import operator
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from autotune.compiler.frontend.extents import bounds
+from autotune.compiler.frontend.library.broadcasting import as_shape, require_elements
 from autotune.compiler.frontend.library.formulas import reducer_for
 from autotune.compiler.frontend.library.numbers import as_scalar, convert, operand_type, promoted
 from autotune.compiler.frontend.trace import Trace, declaration
@@ -21,22 +21,24 @@ from autotune.errors import UnsupportedError
 
 
 def compute(trace: Trace, shape: Any, element: Any, dtype: Any = None) -> Array:
-    extents, region, start = _extents(trace, shape), trace.cursor.region, next(trace.clock)
+    extents, region, start = as_shape(trace, shape), trace.cursor.region, next(trace.clock)
     position = len(region)
     with trace.loops(extents, _names(element, "ijlm"), is_notation=True) as indices:
         value = _term(trace, element, indices, start)
         kind = dtype_of(dtype) if dtype else promoted(operand_type(value))
-        array = Array.of(trace.buffer("computed", extents, kind))
+        array = Array.of(trace.buffer("computed", bounds(extents), kind))
         trace.write(array.view((), indices), lambda _: convert(trace, value, kind))
     region.insert(position, declaration(array.buffer))
-    return array
+    return replace(array, shape=extents)
 
 
 def reduction(reducer: str, trace: Trace, extents: Any, term: Any) -> Any:
-    over, region, start = _extents(trace, extents), trace.cursor.region, next(trace.clock)
+    over, region, start = as_shape(trace, extents), trace.cursor.region, next(trace.clock)
     position = len(region)
-    if reducer in ("min", "max") and not all(over):
-        raise ValueError(f"the {reducer} of no terms is undefined")
+    if min(bounds(over), default=0) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    if reducer in ("min", "max"):
+        require_elements(trace, over, f"the {reducer} of no terms is undefined")
     with trace.loops(over, _names(term, "krst"), is_notation=True) as indices:
         value = _term(trace, term, indices, start)
         kind = promoted(operand_type(value))
@@ -45,14 +47,6 @@ def reduction(reducer: str, trace: Trace, extents: Any, term: Any) -> Any:
         trace.emit(Stage(Load(total, ()), (), convert(trace, value, kind), reducer, (), True))
     region.insert(position, Stage.defining(total, (), const(identity(reducer, kind), kind)))
     return as_scalar(trace, Array.of(total))
-
-
-def _extents(trace: Trace, extents: Any) -> list[int]:
-    extents = trace.static(extents, "a shape")
-    result = [operator.index(extent) for extent in (extents if np.ndim(extents) else [extents])]
-    if any(extent < 0 for extent in result):
-        raise ValueError("negative dimensions are not allowed")
-    return result
 
 
 def _names(function: Any, otherwise: str) -> list[str]:

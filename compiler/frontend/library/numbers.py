@@ -12,7 +12,7 @@ from autotune.compiler.frontend.values import Array, Captured, Counted, Scalar, 
 from autotune.compiler.ir.build import all_of, apply, cast, checked, const
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Op
 from autotune.compiler.ir.facts import Interval
-from autotune.compiler.ir.types import BOOL, FLOAT64, INDEX, INT64, Buffer, DType, dtype_of
+from autotune.compiler.ir.types import BOOL, FLOAT32, FLOAT64, INDEX, INT64, Buffer, DType, dtype_of
 from autotune.errors import UnsupportedError
 
 # A Python int that stays in this range, and moves by no more than a step, is a counter: it would
@@ -56,6 +56,11 @@ def operand_type(value: Any) -> Any:
 
 def promoted(*types: Any) -> DType:
     return dtype_of(np.result_type(*(each() if isinstance(each, type) else each for each in types)))
+
+
+def accumulator(dtype: DType) -> DType:
+    """The type in which a reduction runs. NumPy sums float16 in float32."""
+    return FLOAT32 if dtype.is_float and dtype.bits < 32 else dtype
 
 
 def convert(trace: Trace, value: Any, dtype: DType) -> Expr:

@@ -58,13 +58,14 @@ def operate(python: Callable[..., Any], function: np.ufunc, trace: Trace, *value
     if python is operator.pow and isinstance(values[0], Array) and is_same(values[1], 2):
         # An array's `** 2` is `np.square`, whose type differs from `np.power`'s for bools.
         return ufunc(np.square, trace, values[0])
+    has_none = any(value is None for value in values)  # float64 equals None
     has_array = any(isinstance(value, Array | np.generic) for value in values)
-    if is_symbolic and (has_array or all(map(is_number, values))) and None not in values:
+    if is_symbolic and (has_array or all(map(is_number, values))) and not has_none:
         return ufunc(function, trace, *values)
     # Joining or repeating a sequence does not look at its items.
     if function in (np.add, np.multiply):
         values = tuple(v if isinstance(v, tuple | list) else trace.static(v) for v in values)
-    elif None in values and function in (np.equal, np.not_equal) and not has_array:
+    elif has_none and function in (np.equal, np.not_equal) and is_symbolic and not has_array:
         values = tuple(value is None for value in values)
     else:
         values = trace.static(values)
@@ -100,7 +101,7 @@ def in_place(trace: Trace, op: ast.operator, left: Any, right: Any) -> Any:
 
 def compare(trace: Trace, op: ast.cmpop, left: Any, right: Any) -> Any:
     if isinstance(op, ast.Is | ast.IsNot):
-        if all(is_static(value) for value in (left, right)) or None in (left, right):
+        if all(is_static(value) for value in (left, right)) or left is None or right is None:
             return (left is right) == isinstance(op, ast.Is)
         if any(isinstance(value, bool) for value in (left, right)):
             return (trace.static(left) is trace.static(right)) == isinstance(op, ast.Is)

@@ -1,16 +1,88 @@
-"""Functions that are loops. They are written in plain Python, and traced as a user's would be."""
+"""What the library needs that is best said in plain Python. It is traced as a user's code is."""
 
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from autotune.compiler.frontend.notation import compute
+from autotune.errors import UnsupportedError
 
 
 def fold(step: Any, items: Any, total: Any) -> Any:
     for item in items:
         total = step(total, item)
     return total
+
+
+def along(array: Any, axis: int, start: Any, stop: Any) -> Any:
+    return array[(slice(None),) * normalize_axis_index(axis, array.ndim) + (slice(start, stop),)]
+
+
+def shared(total: Any, count: Any, lost: Any) -> Any:
+    """A mean, where `lost` of the terms do not count."""
+    return total / (np.maximum(count - lost, 0) if np.ndim(count) else float(max(count - lost, 0)))
+
+
+def scan(step: Any, array: Any, out: Any, axis: int) -> None:
+    if axis:
+        for row in range(len(array)):
+            scan(step, array[row], out[row], axis - 1)
+    elif array.ndim > 1:
+        out[:1] = array[:1]
+        for row in range(1, len(array)):
+            out[row] = step(out[row - 1], array[row])
+    elif len(array):
+        total = out[0] = array[0]
+        for position in range(1, len(array)):
+            total = out[position] = step(total, array[position])
+
+
+def reduce(step: Any, array: Any, axes: tuple[int, ...], initial: Any, where: Any) -> Any:
+    """By a ufunc whose order matters, or that has no reducer."""
+    if where is not True:
+        raise UnsupportedError("where= is not supported for this ufunc; use np.where first")
+    rows = np.moveaxis(array, axes, tuple(range(len(axes))))
+    if len(axes) != 1:
+        rows = rows.reshape((-1, *rows.shape[len(axes) :]))
+    total = np.array(rows[0]) if initial is None else np.full(rows.shape[1:], initial, rows.dtype)
+    for row in range(int(initial is None), len(rows)):
+        total[...] = step(total, rows[row])
+    return total[()]
+
+
+def outer(function: Any, a: Any, b: Any, /, *, dtype: Any = None) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    return function(a[(..., *[None] * b.ndim)], b, dtype=dtype)
+
+
+def reduce_at(function: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
+    rows, starts = np.moveaxis(array, axis, 0), np.asarray(indices)
+    if np.any((starts < 0) | (starts >= len(rows))):
+        raise IndexError("an index of reduceat is out of bounds")
+    kind = function.reduce(rows[:1], dtype=dtype).dtype
+    out = np.empty((len(starts), *rows.shape[1:]), kind)
+    for part in range(len(starts)):
+        start = int(starts[part])
+        stop = int(starts[part + 1]) if part + 1 < len(starts) else len(rows)
+        out[part] = function.reduce(rows[start : max(stop, start + 1)], dtype=dtype)
+    return np.moveaxis(out, 0, axis)
+
+
+def vectorized(function: Any, otypes: Any, *operands: Any) -> Any:
+    """`np.vectorize` hands its function Python numbers."""
+    result = mapped(lambda *numbers: function(*[each.item() for each in numbers]), *operands)
+    return result if otypes is None else result.astype(otypes[0])
+
+
+def grid(key: Any, is_sparse: bool) -> Any:
+    """`np.mgrid` and `np.ogrid`, of ints."""
+    parts = key if isinstance(key, tuple) else (key,)
+    lines = [np.arange(part.start or 0, part.stop, part.step or 1) for part in parts]
+    if not isinstance(key, tuple):
+        return lines[0]
+    grids = np.meshgrid(*lines, indexing="ij", sparse=is_sparse)
+    return grids if is_sparse else np.stack(grids)
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -27,9 +99,19 @@ def power(base: Any, exponent: Any) -> Any:
     return result
 
 
-def powers(bases: Any, exponents: Any, shape: tuple[int, ...]) -> Any:
-    bases, exponents = np.broadcast_to(bases, shape), np.broadcast_to(exponents, shape)
-    return compute(shape, lambda *index: power(bases[index], exponents[index]))
+def mapped(function: Any, *operands: Any) -> Any:
+    """A function of numbers, applied to each element of arrays that are broadcast together."""
+    arrays = np.broadcast_arrays(*operands)
+    return compute(arrays[0].shape, lambda *index: function(*[each[index] for each in arrays]))
+
+
+def positions(mask: Any) -> Any:
+    """Each position is written, and kept if it is chosen: a branch would be mispredicted."""
+    found, count = np.empty(len(mask), np.intp), 0
+    for position in range(len(mask)):
+        found[count] = position
+        count += int(mask[position])
+    return found[:count]
 
 
 def gcd(a: int, b: int) -> int:

@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.extents import bounds, varies
 from autotune.compiler.frontend.library import iterables, prelude
+from autotune.compiler.frontend.library.broadcasting import require_elements
 from autotune.compiler.frontend.library.formulas import FORMULAS, is_nan, operation
+from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.iterables import items, once
 from autotune.compiler.frontend.library.numbers import (
     as_scalar,
@@ -26,7 +29,7 @@ from autotune.compiler.frontend.library.numbers import (
     type_of,
 )
 from autotune.compiler.frontend.library.operators import OPERATORS, binary, operate
-from autotune.compiler.frontend.library.reductions import extreme, logical, total
+from autotune.compiler.frontend.library.reductions import total
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
@@ -40,7 +43,6 @@ from autotune.compiler.frontend.values import (
     scalar,
 )
 from autotune.compiler.ir.build import all_of, apply, const, negation
-from autotune.compiler.ir.expr import ZERO
 from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.types import FLOAT64, INDEX
 
@@ -65,26 +67,29 @@ def _extreme(name: str, trace: Trace, *args: Any) -> Any:
 
     match args:
         case [Array(shape=(_,)) as array] if not array.dtype.is_float:
-            return extreme(name, trace, array)
-        case [Array(shape=(length,)) as array] if length > _MAX_SPELLED_OUT:
+            return total(np.minimum if name == "min" else np.maximum, trace, array)
+        case [Array(shape=(length,)) as array] if varies([length]) or length > _MAX_SPELLED_OUT:
+            require_elements(trace, [length], f"{name}() of an empty array")
             step = Staged(lambda _, a, b: pick(a, b))
-            return trace.call(prelude.fold, step, array, as_scalar(trace, array.view((), [ZERO])))
+            return trace.call(prelude.fold, step, array, get_item(trace, array, 0))
     values = items(trace, args[0]) if len(args) == 1 else args
     return {"min": min, "max": max}[name](values) if is_static(values) else reduce(pick, values)
 
 
 def _sum(trace: Trace, iterable: Any, start: Any = 0) -> Any:
-    if isinstance(iterable, Array) and iterable.shape[:1] > (0,):
+    if isinstance(iterable, Array) and iterable.shape[:1] and bounds(iterable.shape)[0]:
         # The items are added one by one to `start`, in the type that those two make.
         kind = promoted(operand_type(start), operand_type(iterable))
-        iterable = [total("add", trace, iterable, 0, kind.numpy)]
+        iterable = [total(np.add, trace, iterable, 0, kind.numpy)]
     return reduce(partial(binary, trace, ast.Add()), items(trace, iterable), start)
 
 
 def _all(trace: Trace, iterable: Any, wanted: bool = True) -> Any:
     """`all`; or, for `any`, that not all are false."""
     if isinstance(iterable, Array) and iterable.ndim == 1:
-        return scalar(expr_of(logical("and" if wanted else "or", trace, iterable)), True)
+        return scalar(
+            expr_of(total(np.logical_and if wanted else np.logical_or, trace, iterable)), True
+        )
     truths = [truth(trace, item) for item in items(trace, iterable)]
     return scalar(all_of(truths) if wanted else negation(all_of(map(negation, truths))), True)
 
@@ -137,6 +142,10 @@ def _map(trace: Trace, function: Any, *iterables: Any) -> list[Any]:
     return [trace.call(function, *row) for row in rows]
 
 
+def _reduce(trace: Trace, function: Any, iterable: Any, *initial: Any) -> Any:
+    return reduce(partial(trace.call, function), items(trace, iterable), *initial)
+
+
 def _hypot(trace: Trace, first: Any, second: Any = 0.0, *more: Any) -> Any:
     return reduce(partial(_math, FORMULAS[np.hypot], trace), (first, second, *more))
 
@@ -183,6 +192,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     any: partial(_all, wanted=False),
     isinstance: _isinstance,
     type: _type,
+    np.isscalar: lambda trace, element: issubclass(_type(trace, element), np.ScalarType),
+    reduce: _reduce,
     len: iterables.length,
     range: iterables.range_,
     enumerate: once(iterables.enumerate_),

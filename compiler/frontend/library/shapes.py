@@ -10,22 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from autotune.compiler.frontend.library.elementwise import as_array, joined
-from autotune.compiler.frontend.library.iterables import counted, items
-from autotune.compiler.frontend.library.numbers import as_scalar, convert, is_number, is_weak
+from autotune.compiler.frontend.extents import (
+    Chosen,
+    Shape,
+    bounds,
+    is_one,
+    is_same_extent,
+    is_same_shape,
+    varies,
+)
+from autotune.compiler.frontend.library.broadcasting import as_shape, broadcast, fitted, length_of
+from autotune.compiler.frontend.library.elementwise import as_array
+from autotune.compiler.frontend.library.iterables import counted
+from autotune.compiler.frontend.library.numbers import as_scalar, is_number, is_weak
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import AXES, Array
 from autotune.compiler.ir.build import (
     address,
-    all_of,
-    apply,
-    if_expr,
-    in_range,
-    mod,
     ravel,
     unravel,
 )
-from autotune.compiler.ir.expr import ZERO, Expr, affine_parts, as_index, linear
+from autotune.compiler.ir.expr import ZERO, Expr, affine_parts, linear
 from autotune.compiler.ir.facts import Facts
 from autotune.errors import UnsupportedError
 
@@ -38,9 +43,9 @@ class Layout(NamedTuple):
 def strided(array: Array) -> Layout | None:
     """Where the array lies in its buffer, if strides can say."""
     axes = AXES[: array.ndim]
-    if not array.size:
+    if not all(bounds(array.shape)):
         return Layout(ZERO, [0] * array.ndim)
-    position = Facts.over(zip(axes, array.shape)).simplify(address(array.element(axes)))
+    position = Facts.over(zip(axes, bounds(array.shape))).simplify(address(array.element(axes)))
     steps = dict(affine_parts(position)[0])
     strides = [steps.get(axis, 0) for axis in axes]
     offset = position - linear(zip(axes, strides))
@@ -49,7 +54,7 @@ def strided(array: Array) -> Layout | None:
 
 def ghost(shape: Sequence[int]) -> Any:
     """An array of this shape that takes no memory, so that NumPy can work out shapes and errors."""
-    return np.broadcast_to(False, tuple(shape))
+    return np.broadcast_to(False, tuple(map(int, shape)))
 
 
 def keeping_scalars(rearrange: Callable[..., Array]) -> Callable[..., Any]:
@@ -64,11 +69,38 @@ def keeping_scalars(rearrange: Callable[..., Array]) -> Callable[..., Any]:
     return rearranged
 
 
-def reshape(trace: Trace, a: Any, shape: Any, *more: Any) -> Array:
-    array = as_array(trace, a)
-    shape = ghost(array.shape).reshape(*trace.static((shape, *more), "a shape")).shape
+def reshape(
+    trace: Trace, a: Any, shape: Any = None, *more: Any, order: Any = "C", newshape: Any = None
+) -> Array:
+    array, shape = as_array(trace, a), newshape if shape is None else shape
+    given = shape if isinstance(shape, tuple | list) else (shape, *more)
+    if trace.static(order) != "C":
+        if order != "F":
+            raise UnsupportedError(f"the order {order!r} depends on memory layout; use 'C' or 'F'")
+        return transpose(trace, reshape(trace, transpose(trace, array), given[::-1]))
+    if varies(array.shape) and (view := _with_other_unit_axes(trace, array, given)):
+        return view
+    shape = ghost(array.shape).reshape(trace.static(given, "a shape")).shape
     view = _rearranged(array, shape)
     return view if strided(view) else trace.define("reshaped", shape, view.at)
+
+
+def _with_other_unit_axes(trace: Trace, a: Array, given: Sequence[Any]) -> Array | None:
+    """The one way to reshape an array whose shape varies."""
+    wanted = as_shape(trace, given)
+    long, new = ([n for n, e in enumerate(shape) if not is_one(e)] for shape in (a.shape, wanted))
+    own = [a.shape[n] for n in long]
+    differing = [wanted[n] for n, extent in zip(new, own) if not is_same_extent(wanted[n], extent)]
+    if len(long) != len(new) or not (is_same_shape(differing, [-1]) or not differing):
+        return None
+    core = a.view(own, [AXES[long.index(n)] if n in long else ZERO for n in range(a.ndim)])
+    return with_unit_axes(core, [n for n in range(len(wanted)) if n not in new])
+
+
+def with_unit_axes(a: Array, axes: Sequence[int]) -> Array:
+    kept = [n for n in range(a.ndim + len(axes)) if n not in axes]
+    shape = [a.shape[kept.index(n)] if n in kept else 1 for n in range(a.ndim + len(axes))]
+    return a.view(shape, [AXES[n] for n in kept])
 
 
 def _rearranged(a: Array, shape: Sequence[int]) -> Array:
@@ -84,15 +116,16 @@ def flat(trace: Trace, a: Any) -> Any:
     return trace.iterator(counted(trace, _rearranged(array, [array.size])))
 
 
-def flatten(trace: Trace, a: Any) -> Array:
-    line = reshape(trace, a, -1)
+def flatten(trace: Trace, a: Any, order: Any = "C") -> Array:
+    line = reshape(trace, a, -1, order=order)
     return trace.define("flat", line.shape, line.at)
 
 
-def ravel_(trace: Trace, a: Any) -> Array:
-    line = reshape(trace, a, -1)
+def ravel_(trace: Trace, a: Any, order: Any = "C") -> Array:
+    line = reshape(trace, a, -1, order=order)
     layout = strided(line)
-    return line if layout and (layout.strides == [1] or line.size < 2) else flatten(trace, line)
+    is_plain = layout and (layout.strides == [1] or bounds(line.shape)[0] < 2)
+    return line if is_plain or isinstance(line.shape[0], Chosen) else flatten(trace, line)
 
 
 def transpose(trace: Trace, a: Any, axes: Any = None, *more: Any) -> Array:
@@ -122,8 +155,8 @@ def moveaxis(trace: Trace, a: Any, source: Any, destination: Any) -> Array:
 
 
 def expand_dims(trace: Trace, a: Any, axis: Any) -> Array:
-    a = as_array(trace, a)
-    return reshape(trace, a, np.expand_dims(ghost(a.shape), trace.static(axis, "an axis")).shape)
+    a, axis = as_array(trace, a), trace.static(axis, "an axis")
+    return with_unit_axes(a, normalize_axis_tuple(axis, a.ndim + np.size(axis)))
 
 
 def squeeze(trace: Trace, a: Any, axis: Any = None) -> Array:
@@ -132,67 +165,25 @@ def squeeze(trace: Trace, a: Any, axis: Any = None) -> Array:
 
 
 def broadcast_to(trace: Trace, array: Any, shape: Any) -> Array:
-    a = as_array(trace, array)
-    shape = np.broadcast_to(ghost(a.shape), trace.static(shape, "a shape")).shape
-    axes = AXES[len(shape) - a.ndim : len(shape)]
-    view = a.view(shape, [axis if extent > 1 else ZERO for axis, extent in zip(axes, a.shape)])
-    return replace(view, is_writeable=False)
+    a, shape = as_array(trace, array), as_shape(trace, shape)
+    if a.ndim > len(shape) or min(bounds(shape), default=0) < 0:
+        raise ValueError(f"an array of shape {a.shape} cannot be broadcast to shape {shape}")
+    return _spread(fitted(trace, a, shape), shape)
 
 
 def flip(trace: Trace, m: Any, axis: Any = None) -> Any:
     a, axis = as_array(trace, m), trace.static(axis, "an axis")
     axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
-    indices = [extent - 1 - AXES[n] if n in axes else AXES[n] for n, extent in enumerate(a.shape)]
+    indices = [length_of(a.shape[n]) - 1 - AXES[n] if n in axes else AXES[n] for n in range(a.ndim)]
     return a.view(a.shape, indices) if a.ndim else as_scalar(trace, a)
 
 
-def concatenate(trace: Trace, arrays: Any, axis: Any = 0) -> Array:
-    given = items(trace, arrays)
-    if any(map(is_weak, given)) and axis is None:
-        raise UnsupportedError(
-            "np.concatenate of Python numbers is not supported; make them arrays"
-        )
-    parts = [as_array(trace, each) for each in given]
-    if (axis := trace.static(axis, "an axis")) is None:
-        parts, axis = [reshape(trace, part, -1) for part in parts], 0
-    if not parts:
-        raise ValueError("need at least one array to concatenate")
-    axis = normalize_axis_index(axis, parts[0].ndim)
-    if len({(part.ndim, part.shape[:axis], part.shape[axis + 1 :]) for part in parts}) > 1:
-        shapes = ", ".join(str(part.shape) for part in parts)
-        raise ValueError(f"arrays of shapes {shapes} cannot be concatenated along axis {axis}")
-    return joined(trace, parts, axis)
+def broadcast_arrays(trace: Trace, *args: Any) -> tuple[Array, ...]:
+    shape, arrays = broadcast(trace, [as_array(trace, each) for each in args])
+    return tuple(a if is_same_shape(a.shape, shape) else _spread(a, shape) for a in arrays)
 
 
-def stack(trace: Trace, arrays: Any, axis: Any = 0) -> Array:
-    return concatenate(
-        trace, [expand_dims(trace, each, axis) for each in items(trace, arrays)], axis
-    )
-
-
-def pad(
-    trace: Trace, array: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0
-) -> Array:
-    a = as_array(trace, array)
-    widths = np.broadcast_to(trace.static(pad_width, "a padding"), (a.ndim, 2))
-    if widths.dtype.kind != "i" or (widths < 0).any():
-        raise ValueError("pad widths must be integers, and not negative")
-    if mode not in ("constant", "edge", "wrap") or not is_number(constant_values):
-        raise UnsupportedError(
-            'np.pad supports the modes "edge", "wrap", and "constant" with one value'
-        )
-    if mode != "constant" and any(width.any() for width, n in zip(widths, a.shape) if not n):
-        raise ValueError(f"cannot pad an empty array in the mode {mode!r}")
-
-    def body(indices: Sequence[Expr]) -> Expr:
-        inner = [index - before for index, (before, _) in zip(indices, widths.tolist())]
-        padded = [axis for axis in range(a.ndim) if widths[axis].any()]
-        if mode == "constant":
-            inside = all_of(in_range(inner[axis], a.shape[axis]) for axis in padded)
-            return if_expr(inside, a.at(inner), convert(trace, constant_values, a.dtype))
-        for axis in padded:
-            clamped = apply("min", apply("max", inner[axis], ZERO), as_index(a.shape[axis] - 1))
-            inner[axis] = clamped if mode == "edge" else mod(inner[axis], a.shape[axis])
-        return a.at(inner)
-
-    return trace.define("padded", (widths.sum(axis=1) + a.shape).tolist() if a.ndim else (), body)
+def _spread(a: Array, shape: Shape) -> Array:
+    axes = AXES[len(shape) - a.ndim : len(shape)]
+    view = a.view(shape, [ZERO if is_one(extent) else axis for axis, extent in zip(axes, a.shape)])
+    return replace(view, is_writeable=False)

@@ -14,10 +14,9 @@ from autotune.compiler.frontend import special as plain
 from autotune.compiler.frontend.library import arithmetic, floats, prelude
 from autotune.compiler.frontend.library.elementwise import (
     astype,
-    broadcast,
     combine,
+    mapped,
     operand,
-    shape_of,
 )
 from autotune.compiler.frontend.library.formulas import (
     FORMULAS,
@@ -60,10 +59,7 @@ def _error_function(name: str, trace: Trace, x: Any) -> Any:
 
 def _by_euclid(function: np.ufunc, looping: Any, trace: Trace, *args: Any) -> Any:
     operands, (dtype, _) = _loop(trace, function, args)
-    a, b = (astype(trace, each, dtype.numpy, False) for each in operands)
-    if shape := broadcast(shape_of(a), shape_of(b)):
-        return trace.call(arithmetic.each_pair, looping, a, b, shape)
-    return trace.call(looping, as_scalar(trace, a), as_scalar(trace, b))
+    return mapped(trace, looping, *(astype(trace, n, dtype.numpy, copy=False) for n in operands))
 
 
 def _python(formula: Formula, trace: Trace, *args: Any) -> Any:

@@ -124,6 +124,10 @@ def test_a_scalar_is_reduced_and_rearranged_as_an_array():
     agree(run, np.int16(3))
 
 
+def test_float64_is_not_mistaken_for_none():
+    agree(lambda a: (a.dtype == np.float32, a.dtype != np.bool_, a.dtype is None), floats(2))
+
+
 def test_integers_compare_by_value_with_any_python_int():
     a = np.array([0, 2**63 + 5], np.uint64)
     agree(lambda a: (a == 2**63 + 5, a > -1, a < 2**70, a.astype(np.int8) > -(2**70)), a)
@@ -260,18 +264,17 @@ def test_errors_are_numpy_s(error, function):
     "function",
     [
         lambda a: a[a > 0],
-        lambda a: a[: a[0]].sum(),
         lambda a: np.zeros(a[0]),
         lambda a: np.sort(a),
-        lambda a: np.einsum("i,i", a, a),
-        lambda a: np.linalg.norm(a),
-        lambda a: np.add.accumulate(a),
-        lambda a: a.astype(np.longdouble),
+        lambda a: np.unique(a),
+        lambda a: np.linalg.solve(a, a),
+        lambda a: np.nonzero(a),
+        lambda a: np.bincount(a),
         lambda a: a * 1j,
         lambda a: a.view(np.float64),
-        lambda a: a.sum(where=a > 0),
-        lambda a: a.std(where=a > 0),
-        lambda a: a.reshape(2, 3, order="F"),
+        lambda a: np.add(a, 1, where=a > 0),
+        lambda a: a.astype(object),
+        lambda a: a.ravel("K"),
     ],
     ids=spelling,
 )
