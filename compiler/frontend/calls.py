@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.bytecode import interpret
 from autotune.compiler.frontend.expressions import evaluate
 from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library.attributes import attribute, is_foreign
@@ -17,7 +18,7 @@ from autotune.compiler.frontend.library.elementwise import delivered
 from autotune.compiler.frontend.library.table import call_static, implementation, vectorize
 from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.statements import run_block
-from autotune.compiler.frontend.syntax import Function, syntax_of
+from autotune.compiler.frontend.syntax import NO_SYNTAX, syntax_of
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Captured,
@@ -30,7 +31,6 @@ from autotune.compiler.frontend.values import (
 from autotune.errors import UnsupportedError
 
 MAX_CALL_DEPTH = 24
-_DEFAULT = object()
 _signature = lru_cache(maxsize=1024)(inspect.signature)
 
 
@@ -104,23 +104,22 @@ def enter(
 ) -> Any:
     """Trace a function's body. Gives what it returns, which may be an `Either`."""
     if isinstance(function, Closure):
-        frame, defaults = function.frame.nested(function.node), function.defaults
+        frame, signature = function.frame.nested(function.node), _parameters(function)
     else:
         code = function.__code__
-        frame = Frame(trace, function, syntax_of(code, code.co_filename))
-        params = inspect.signature(function, follow_wrapped=False).parameters.values()
-        defaults = {
-            param.name: param.default for param in params if param.default is not param.empty
-        }
-    bound = _parameters(frame.node, frozenset(defaults)).bind(*args, **kwargs)
+        frame = Frame(trace, function, syntax_of(code, code.co_filename) or NO_SYNTAX)
+        # Of the code itself: a decorator may have given its wrapper another's signature.
+        bare = FunctionType(code, {}, None, function.__defaults__, function.__closure__)
+        bare.__kwdefaults__ = function.__kwdefaults__
+        signature = inspect.signature(bare)
+    bound = signature.bind(*args, **kwargs)
+    given = set(bound.arguments)
     bound.apply_defaults()
     frame.declare_doubtful()
     for name, value in bound.arguments.items():
-        if value is _DEFAULT and (isinstance(function, Closure) or frame.is_numpys):
-            value = defaults[name]
-        elif value is _DEFAULT:
+        is_default = name not in given and signature.parameters[name].default is value
+        if is_default and isinstance(function, FunctionType) and not frame.is_numpys:
             # Taken in like an argument, so that leaving one out is the same workload as giving it.
-            assert isinstance(function, FunctionType)
             value = trace.inputs.default(function, name)
         frame.assign(name, value)
     trace.depth += 1
@@ -128,7 +127,10 @@ def enter(
         raise UnsupportedError(f"calls nest over {MAX_CALL_DEPTH} deep; write recursion as a loop")
     construct = Construct(trace)
     try:
-        if isinstance(frame.node, ast.Lambda):
+        if frame.node is NO_SYNTAX:
+            value = interpret(frame, frame.function.__code__)
+            results = [(trace.cursor, value)]
+        elif isinstance(frame.node, ast.Lambda):
             frame.note_line(frame.node.body)
             value = evaluate(frame, frame.node.body)
             results = [(trace.cursor, value)]
@@ -140,9 +142,8 @@ def enter(
     return join_results(construct, results)
 
 
-@lru_cache(maxsize=1024)
-def _parameters(node: Function, optional: frozenset[str]) -> inspect.Signature:
-    spec, kinds = node.args, inspect.Parameter
+def _parameters(function: Closure) -> inspect.Signature:
+    spec, kinds = function.node.args, inspect.Parameter
     groups = (
         (kinds.POSITIONAL_ONLY, spec.posonlyargs),
         (kinds.POSITIONAL_OR_KEYWORD, spec.args),
@@ -152,7 +153,7 @@ def _parameters(node: Function, optional: frozenset[str]) -> inspect.Signature:
     )
     return inspect.Signature(
         [
-            kinds(arg.arg, kind, default=_DEFAULT if arg.arg in optional else kinds.empty)
+            kinds(arg.arg, kind, default=function.defaults.get(arg.arg, kinds.empty))
             for kind, args in groups
             for arg in args
         ]

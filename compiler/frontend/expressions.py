@@ -11,10 +11,10 @@ from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.attributes import attribute
 from autotune.compiler.frontend.library.indexing import get_item, set_item
-from autotune.compiler.frontend.library.iterables import deferred, items
+from autotune.compiler.frontend.library.iterables import deferred, items, unpacked
 from autotune.compiler.frontend.library.numbers import is_number, truth, type_of
 from autotune.compiler.frontend.merging import join_results
-from autotune.compiler.frontend.syntax import Function
+from autotune.compiler.frontend.syntax import NO_SYNTAX, Function
 from autotune.compiler.frontend.trace import Cursor
 from autotune.compiler.frontend.values import Closure, is_static, scalar
 from autotune.compiler.graph.nodes import Branch
@@ -115,14 +115,10 @@ def bind(frame: Frame, target: ast.expr, value: Any) -> None:
         case ast.Subscript(owner, key):
             set_item(trace, evaluate(frame, owner), evaluate(frame, key), value)
         case ast.Tuple(targets) | ast.List(targets):
-            parts = items(trace, value)
-            for at, each in enumerate(targets):
-                if isinstance(each, ast.Starred) and len(parts) >= len(targets) - 1:
-                    end = len(parts) - len(targets) + at + 1
-                    parts[at:end] = [trace.made(parts[at:end])]
-            if len(parts) != len(targets):
-                raise ValueError(f"cannot unpack {len(parts)} values into {len(targets)} names")
-            for each, part in zip(targets, parts):
+            star = next(
+                (n for n, each in enumerate(targets) if isinstance(each, ast.Starred)), None
+            )
+            for each, part in zip(targets, unpacked(trace, value, len(targets), star)):
                 bind(frame, each.value if isinstance(each, ast.Starred) else each, part)
         case _:
             raise UnsupportedError(f"assigning to `{ast.unparse(target)}` is a side effect")
@@ -237,7 +233,7 @@ def _call(frame: Frame, node: ast.Call) -> Any:
 def _comprehension(
     frame: Frame, element: ast.expr, clauses: Sequence[ast.comprehension]
 ) -> list[Any]:
-    inner = frame.nested(ast.Lambda(ast.arguments([], [], None, [], [], None, []), element))
+    inner = frame.nested(NO_SYNTAX)
     return [evaluate(inner, element) for _ in _bindings(inner, clauses)]
 
 

@@ -106,9 +106,11 @@ class Frame:
     def note_line(self, node: ast.stmt | ast.expr) -> None:
         if isinstance(node, ast.stmt):
             self.statement_region = self.trace.cursor.region
+        self.at_line(node.lineno)
+
+    def at_line(self, line: int) -> None:
         if not self.is_library:
-            file = os.path.basename(self.function.__code__.co_filename)
-            self.trace.line = f"{file}:{node.lineno}"
+            self.trace.line = f"{os.path.basename(self.function.__code__.co_filename)}:{line}"
 
     def suspend(self, jump: str | None = None) -> State:
         return State(self.trace.cursor, self.variables, jump)
@@ -159,9 +161,12 @@ class Frame:
             raise UnboundLocalError(f"{name} may be read before it is assigned")
         if self.parent:
             return self.parent.read(name)
-        inputs, code, scope = self.trace.inputs, self.function.__code__, self.function.__globals__
-        if name in code.co_freevars:
-            return inputs.cell(self.function, name)
+        if name in self.function.__code__.co_freevars:
+            return self.trace.inputs.cell(self.function, name)
+        return self.read_global(name)
+
+    def read_global(self, name: str) -> Any:
+        inputs, scope = self.trace.inputs, self.function.__globals__
         if name in scope:
             return (
                 scope[name] if self.is_library else inputs.item(scope, Constant(scope), name, name)

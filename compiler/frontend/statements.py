@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import importlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from autotune.compiler.frontend import control
 from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
+from autotune.compiler.frontend.library.attributes import imported
 from autotune.compiler.frontend.library.indexing import get_item, set_item
 from autotune.compiler.frontend.library.iterables import counted, deferred, is_counted
 from autotune.compiler.frontend.merging import MAX_WAYS, join
@@ -24,8 +24,6 @@ from autotune.compiler.graph.nodes import Fail
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Var
 from autotune.compiler.ir.stmt import FOREVER
 from autotune.errors import UnsupportedError
-
-_LIBRARIES = ("numpy", "math", "autotune")
 
 # Begins an iteration of an unrolled loop, and says whether its body runs.
 Turn = Callable[[], bool]
@@ -95,13 +93,16 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
             evaluate(frame, function) is np.errstate
         ):
             return run_block(frame, body)
-        case ast.Import(aliases) if all(alias.name in _LIBRARIES for alias in aliases):
+        case ast.Import(aliases):
             for alias in aliases:
-                frame.assign(alias.asname or alias.name, importlib.import_module(alias.name))
-        case ast.ImportFrom(str(module), aliases, 0) if module.split(".")[0] in _LIBRARIES:
+                name = alias.asname or alias.name.split(".")[0]
+                frame.assign(name, imported(alias.name, is_package=not alias.asname))
+        case ast.ImportFrom(str(module), aliases, 0):
             for alias in aliases:
-                found = getattr(importlib.import_module(module), alias.name)
+                found = getattr(imported(module, is_package=False), alias.name)
                 frame.assign(alias.asname or alias.name, found)
+        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
+            pass
         case ast.Pass():
             pass
         case _:

@@ -17,18 +17,25 @@ Function = ast.FunctionDef | ast.Lambda
 _IMPORTED_AT = time.time()
 
 
+# For a frame that runs no syntax of its own.
+NO_SYNTAX = ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None))
+
+
 @lru_cache(maxsize=1024)
-def syntax_of(code: CodeType, file: str) -> Function:
+def syntax_of(code: CodeType, file: str) -> Function | None:
+    """None if Python keeps no source. A name such as <string> may stand for several texts."""
     linecache.checkcache(file)
-    text = "".join(linecache.getlines(file))
-    if not text:
-        raise UnsupportedError(f"Python keeps no source for {code.co_name}; define it in a file")
+    text, is_file = "".join(linecache.getlines(file)), os.path.isfile(file)
     candidates = [node for node in _functions(text) if _defines(node, code)]
-    is_edited = os.path.isfile(file) and os.path.getmtime(file) > _IMPORTED_AT
+    is_doubtful = os.path.getmtime(file) > _IMPORTED_AT if is_file else file == "<string>"
     if not candidates or (
-        is_edited and code not in _compiled(compile(text, file, "exec", dont_inherit=True))
+        is_doubtful and code not in _compiled(compile(text, file, "exec", dont_inherit=True))
     ):
-        raise UnsupportedError(f"{file} has changed since {code.co_name} was defined; reload it")
+        if is_file:
+            raise UnsupportedError(
+                f"{file} has changed since {code.co_name} was defined; reload it"
+            )
+        return None
     # Of nested lambdas on one line, the innermost that holds all the code.
     return max(candidates, key=lambda node: node.col_offset)
 

@@ -86,7 +86,7 @@ class Trace:
         self._iterators: dict[int, tuple[object, frozenset[Symbol] | None]] = {}
         self._call = call
 
-    def call(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.single(self.call_for_outcome(function, args, kwargs))
 
     def call_for_outcome(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

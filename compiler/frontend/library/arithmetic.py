@@ -4,15 +4,7 @@ import math
 import operator
 from typing import Any
 
-import numpy as np
-
 from autotune.compiler.frontend.library.prelude import gcd
-from autotune.compiler.frontend.notation import compute
-
-
-def each_pair(function: Any, a: Any, b: Any, shape: tuple[int, ...]) -> Any:
-    a, b = np.broadcast_to(a, shape), np.broadcast_to(b, shape)
-    return compute(shape, lambda *index: function(a[index], b[index]))
 
 
 def least_multiple(a: int, b: int) -> int:

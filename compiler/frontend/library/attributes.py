@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 from functools import partial
 from types import FunctionType, ModuleType
@@ -81,6 +82,14 @@ def attribute(trace: Trace, owner: Any, name: str) -> Any:
             return getattr(trace.static(owner), name)
         case _:
             return getattr(owner, name)
+
+
+def imported(module: str, is_package: bool) -> ModuleType:
+    """What `import` gives in a kernel: the module, or the package that it is in."""
+    if (package := module.split(".")[0]) not in _LIBRARIES:
+        raise UnsupportedError(f"importing {module} may have effects; import it outside the kernel")
+    found = importlib.import_module(module)
+    return importlib.import_module(package) if is_package else found
 
 
 def is_foreign(function: FunctionType) -> bool:

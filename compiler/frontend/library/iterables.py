@@ -47,6 +47,17 @@ def items(trace: Trace, value: Any) -> list[Any]:
     return [fetch() for fetch in deferred(trace, value)]
 
 
+def unpacked(trace: Trace, value: Any, count: int, star: int | None) -> list[Any]:
+    """One part for each of `count` names, of which that at `star` takes what is left over."""
+    parts = items(trace, value)
+    if star is not None and len(parts) >= count - 1:
+        end = len(parts) - count + star + 1
+        parts[star:end] = [trace.made(parts[star:end])]
+    if len(parts) != count:
+        raise ValueError(f"cannot unpack {len(parts)} values into {count} names")
+    return parts
+
+
 def deferred(trace: Trace, value: Any) -> list[Fetch]:
     """Each item, still to be fetched: a loop's body may write to an array's later elements."""
     if isinstance(value, range | Array | Counted):

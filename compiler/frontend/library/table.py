@@ -190,7 +190,16 @@ _ALWAYS |= {
 _STATIC = {
     *(sorted, str, bin, repr, format, set, frozenset, hasattr, issubclass, callable),
     *(np.dtype, np.iinfo, np.finfo, np.issubdtype, np.promote_types, np.min_scalar_type),
-    *(np.can_cast, np.isdtype, np.broadcast_shapes, np.geomspace, np.sort, np.argsort, np.unique),
+    *(
+        np.errstate,
+        np.can_cast,
+        np.isdtype,
+        np.broadcast_shapes,
+        np.geomspace,
+        np.sort,
+        np.argsort,
+        np.unique,
+    ),
     *(np.triu_indices, np.tril_indices, np.diag_indices, np.fft.fftfreq, np.fft.rfftfreq),
     *(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser),
     *(array_utils.normalize_axis_index, array_utils.normalize_axis_tuple),

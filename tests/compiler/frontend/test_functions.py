@@ -200,11 +200,6 @@ def test_assigning_outside_the_function_is_refused():
     refused(remember, floats(3))
 
 
-def test_a_function_with_no_source_is_refused():
-    with pytest.raises(at.UnsupportedError, match="no source"):
-        at.jit(eval("lambda a: a + 1"))(floats(3))
-
-
 def test_numbas_prange_and_helpers_mean_what_they_do_in_python():
     # Stand-ins with the names by which Numba's own are known.
     prange = type("prange", (), {"__module__": "numba.misc.special"})
