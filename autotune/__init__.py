@@ -18,6 +18,7 @@ from autotune.workload import Workload
 
 if TYPE_CHECKING:
     from autotune.database import Database
+    from autotune.exported import Exported, export
     from autotune.tuner.tune import Result, tune
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Database",
     "DatabaseError",
     "Error",
+    "Exported",
     "Kernel",
     "Result",
     "Schedule",
@@ -38,6 +40,7 @@ __all__ = [
     "compute",
     "erf",
     "erfc",
+    "export",
     "intrinsic",
     "intrinsics",
     "jit",
@@ -53,7 +56,13 @@ __all__ = [
 ]
 
 # Running a kernel should not pay for importing Optuna, joblib or SQLAlchemy.
-_ON_DEMAND = {"Database": "database", "Result": "tuner.tune", "tune": "tuner.tune"}
+_ON_DEMAND = {
+    "Database": "database",
+    "Exported": "exported",
+    "export": "exported",
+    "Result": "tuner.tune",
+    "tune": "tuner.tune",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -61,6 +61,12 @@ def _jit(generation: int) -> Any:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
+def pool_source(target: Target) -> str:
+    pause = "@llvm.x86.sse2.pause()" if target.is_x86 else "@llvm.aarch64.hint(i32 1)"
+    source = Template(Path(__file__).with_name("pool.ll").read_text())
+    return source.substitute(pause=pause, max_threads=MAX_THREADS)
+
+
 def runtime() -> Mapping[str, int]:
     """The addresses of what pool.ll exports."""
     with _loading:
@@ -70,10 +76,7 @@ def runtime() -> Mapping[str, int]:
 @cache
 def _runtime() -> Library:
     host = Target(threads=1)
-    pause = "@llvm.x86.sse2.pause()" if host.is_x86 else "@llvm.aarch64.hint(i32 1)"
-    source = Template(Path(__file__).with_name("pool.ll").read_text())
-    code = cached_object(source.substitute(pause=pause, max_threads=MAX_THREADS), host)
-    library = Library([code], _RUNTIME_SYMBOLS)
+    library = Library([cached_object(pool_source(host), host)], _RUNTIME_SYMBOLS)
     # The workers run this code until the process ends, so it is never unloaded.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
     ctypes.c_int64.from_address(library.symbols["autotune_most_threads"]).value = 2 * (
