@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from autotune.kernel import jit
+from autotune.ops.precision import float_type, widened
 
 
 @jit
 def softmax(x: Any, axis: Any = -1) -> Any:
     """Integers are taken as float64."""
-    if x.dtype.kind != "f":
-        x = x.astype(np.float64)
+    wide = widened(x)
     if x.size == 0:
-        return x - x.sum(axis=axis, keepdims=True)
-    exps = np.exp(x - x.max(axis=axis, keepdims=True))
-    return exps * (1 / exps.sum(axis=axis, keepdims=True))
+        return (wide - wide.sum(axis=axis, keepdims=True)).astype(float_type(x))
+    exps = np.exp(wide - wide.max(axis=axis, keepdims=True))
+    return (exps * (1 / exps.sum(axis=axis, keepdims=True))).astype(float_type(x), copy=False)
 
 
 @jit

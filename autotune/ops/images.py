@@ -7,16 +7,22 @@ import numpy as np
 from autotune.compiler.frontend.notation import static
 
 
-def layout_of(layout: Any, x: Any) -> tuple[int, int]:
+def layout_of(layout: Any, x: Any, may_lack_batch: bool = False) -> tuple[int, int]:
     """The axis of the image's rows, and the size of its blocks of channels, or 0 if it has none."""
     text = str(layout)
     is_blocked = text.startswith("NCHW") and text.endswith("c") and text[4:-1].isdecimal()
     if text not in ("NCHW", "NHWC") and not is_blocked:
         raise ValueError(f'layout must be "NCHW", "NHWC" or blocked like "NCHW16c", not {layout!r}')
     block = int(text[4:-1]) if is_blocked else 0
-    if x.ndim != 4 + is_blocked or (is_blocked and x.shape[-1] != block):
+    missing = int(may_lack_batch and x.ndim == 3 + is_blocked)
+    if x.ndim + missing != 4 + is_blocked or (is_blocked and x.shape[-1] != block):
         raise ValueError(f"an image of shape {x.shape} is not in the layout {layout}")
-    return 1 if text == "NHWC" else 2, block
+    return (1 if text == "NHWC" else 2) - missing, block
+
+
+def rows_of(layout: Any, x: Any) -> int:
+    """The axis of the rows, in a batch of images or in a lone one."""
+    return layout_of(layout, x, may_lack_batch=True)[0]
 
 
 def integers(name: str, value: Any, counts: tuple[int, ...], least: int) -> Any:

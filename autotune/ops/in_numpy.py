@@ -1,5 +1,6 @@
 """Each operator as a NumPy user would write it: what `bench` checks against and times beside."""
 
+import math
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from autotune.ops.images import integers, layout_of, margins, padded, windows
+from autotune.compiler.frontend.special import erf
+from autotune.ops.images import integers, layout_of, margins, padded, rows_of, windows
+from autotune.ops.precision import float_type, widened
 
 
 def matmul(a: Any, b: Any, out_dtype: Any = None) -> Any:
@@ -20,9 +23,33 @@ def csr_matmul(data: Any, indices: Any, indptr: Any, dense: Any) -> Any:
 
 
 def softmax(x: Any, axis: int = -1) -> Any:
-    x = x if x.dtype.kind == "f" else x.astype(np.float64)
-    exps = np.exp(x - x.max(axis=axis, keepdims=True))
-    return exps / exps.sum(axis=axis, keepdims=True)
+    wide = widened(x)
+    exps = np.exp(wide - wide.max(axis=axis, keepdims=True))
+    return (exps / exps.sum(axis=axis, keepdims=True)).astype(float_type(x), copy=False)
+
+
+def linear(x: Any, weight: Any, bias: Any = None) -> Any:
+    return x @ weight.T if bias is None else x @ weight.T + bias
+
+
+def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5) -> Any:
+    axes, wide = tuple(range(-max(np.ndim(weight), np.ndim(bias), 1), 0)), widened(x)
+    out = (wide - wide.mean(axes, keepdims=True)) / np.sqrt(wide.var(axes, keepdims=True) + eps)
+    out = out if weight is None else out * weight
+    return (out if bias is None else out + bias).astype(float_type(x), copy=False)
+
+
+def gelu(x: Any) -> Any:
+    """NumPy has no error function, so Python's is called for each element."""
+    wide = widened(x)
+    return (0.5 * wide * (1 + erf(wide / math.sqrt(2)))).astype(float_type(x), copy=False)
+
+
+def attention(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
+    scores = widened(q) @ widened(k).mT / math.sqrt(q.shape[-1])
+    if causal:
+        scores = np.where(np.tri(*scores.shape[-2:]) > 0, scores, -np.inf)
+    return (softmax(scores) @ widened(v)).astype(float_type(q, k, v), copy=False)
 
 
 def popcount(x: Any) -> Any:
@@ -68,12 +95,12 @@ def avg_pool2d(
     layout: str = "NCHW",
 ) -> Any:
     """A sum of shifted slices."""
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     window, geometry = (
         np.prod(integers("kernel", kernel, (1, 2), 1)),
         (kernel, stride, padding, ceil_mode),
     )
-    wide = x.dtype if x.dtype.kind == "f" else _sum_type(x.dtype, int(window))
+    wide = _sum_type(x.dtype, int(window))
     first, *others = _shifted(x, rows, *geometry, 0, 0)
     total = first.astype(wide)
     for shifted in others:
@@ -94,19 +121,19 @@ def max_pool2d(
     least = -np.inf if x.dtype.kind == "f" else 0 if x.dtype.kind == "b" else np.iinfo(x.dtype).min
     return reduce(
         np.maximum,
-        _shifted(x, layout_of(layout, x)[0], kernel, stride, padding, ceil_mode, least, least),
+        _shifted(x, rows_of(layout, x), kernel, stride, padding, ceil_mode, least, least),
     )
 
 
 def global_avg_pool2d(x: Any, layout: str = "NCHW") -> Any:
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     pixels = x.shape[rows] * x.shape[rows + 1]
-    wide = x.dtype if x.dtype.kind == "f" else _sum_type(x.dtype, pixels)
+    wide = _sum_type(x.dtype, pixels)
     return _divided(x.sum((rows, rows + 1), wide, keepdims=True), pixels, x.dtype)
 
 
 def global_max_pool2d(x: Any, layout: str = "NCHW") -> Any:
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     return x.max((rows, rows + 1), keepdims=True)
 
 
@@ -142,12 +169,14 @@ def _shifted(
 
 def _sum_type(dtype: Any, terms: int) -> Any:
     """Python's own integers, where no dtype is wide enough."""
+    if dtype.kind == "f":
+        return np.promote_types(dtype, np.float32)
     return np.min_scalar_type((np.iinfo(dtype).min or np.iinfo(dtype).max) * max(terms, 2))
 
 
 def _divided(total: Any, count: Any, dtype: Any) -> Any:
     if dtype.kind == "f":
-        return total / count
+        return (total / count).astype(dtype, copy=False)
     return (total // count if dtype.kind == "u" else np.sign(total) * (abs(total) // count)).astype(
         dtype
     )

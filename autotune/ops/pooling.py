@@ -8,7 +8,8 @@ import numpy as np
 
 from autotune.compiler.frontend import notation as at
 from autotune.kernel import jit
-from autotune.ops.images import integers, layout_of, margins, padded, windows
+from autotune.ops.images import integers, margins, padded, rows_of, windows
+from autotune.ops.precision import widened
 
 
 @jit
@@ -57,7 +58,7 @@ def max_pool2d(
 @jit
 def global_avg_pool2d(x: Any, layout: Any = "NCHW") -> Any:
     """The image's two axes stay, with length 1."""
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     pixels = x.shape[rows] * x.shape[rows + 1]
     if not pixels:
         raise ValueError(f"an image of shape {x.shape} has no pixels to average")
@@ -71,12 +72,12 @@ def global_avg_pool2d(x: Any, layout: Any = "NCHW") -> Any:
 @jit
 def global_max_pool2d(x: Any, layout: Any = "NCHW") -> Any:
     """The image's two axes stay, with length 1."""
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     return x.max(axis=(rows, rows + 1), keepdims=True)
 
 
 def _geometry(x: Any, kernel: Any, stride: Any, padding: Any, layout: Any) -> Any:
-    rows, _ = layout_of(layout, x)
+    rows = rows_of(layout, x)
     window, widths = integers("kernel", kernel, (1, 2), 1), margins(padding)
     if (
         any(max(margin) >= size for margin, size in zip(widths, window))
@@ -116,8 +117,8 @@ def _slide(
 def _average(x: Any, pool: Callable[[Any], Any], most: int, divisor: Callable[..., Any]) -> Any:
     """`pool` sums windows of at most `most` pixels, and `divisor` says how many each has."""
     if x.dtype.kind == "f":
-        sums = pool(x)
-        return at.compute(sums.shape, lambda *index: sums[index] / divisor(*index))
+        sums = pool(widened(x))
+        return at.compute(sums.shape, lambda *index: sums[index] / divisor(*index), x.dtype)
     if x.dtype.kind == "b":
         raise TypeError("cannot average bools; convert them to a number type")
     if x.itemsize == 8:

@@ -146,7 +146,7 @@ def test_a_nan_is_the_maximum_of_each_window_that_holds_it():
     ("shape", "options", "error", "message"),
     [
         ((1, 1, 2, 2), {"kernel": 3}, ValueError, "does not fit"),
-        ((1, 8, 8), {"kernel": 2}, ValueError, "not in the layout NCHW"),
+        ((8, 8), {"kernel": 2}, ValueError, "not in the layout NCHW"),
         ((1, 1, 8, 8), {"kernel": 0}, ValueError, "kernel must be"),
         ((1, 1, 8, 8), {"kernel": 2.5}, TypeError, "kernel must be made of integers"),
         ((1, 1, 8, 8), {"kernel": 2, "padding": (1, 1, 1)}, ValueError, "padding must be"),
@@ -157,3 +157,19 @@ def test_a_nan_is_the_maximum_of_each_window_that_holds_it():
 def test_a_bad_argument_is_named(shape, options, error, message):
     with pytest.raises(error, match=message):
         at.ops.avg_pool2d(np.ones(shape), **options)
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NCHW4c"])
+@pytest.mark.parametrize("name", ["avg_pool2d", "max_pool2d", "global_avg_pool2d"])
+def test_an_image_may_come_without_a_batch(name, layout):
+    x = oracles.in_layout(np.arange(8 * 7 * 9, dtype="int32").reshape(1, 8, 7, 9) % 23, layout)
+    options = {"layout": layout} | ({} if "global" in name else {"kernel": 3, "padding": 1})
+    expected = getattr(at.ops, name)(x, **options)[0]
+    for library in (at.ops, in_numpy):
+        assert_array_equal(getattr(library, name)(x[0], **options), expected, strict=True)
+
+
+def test_an_average_of_float16_does_not_overflow():
+    x = np.full((1, 2, 4, 4), 60_000, "float16")
+    for library in (at.ops, in_numpy):
+        assert_array_equal(library.avg_pool2d(x, 2), x[..., :2, :2], strict=True)
