@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from math import prod
 
-from autotune.search_space.axes import Axis, count
+from autotune.compiler.graph.axes import Axis, count
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile, apply_tile
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from copy import copy
 
+from autotune.compiler.graph.axes import widest_bits
 from autotune.compiler.ir.rewrite import stores
 from autotune.compiler.ir.size import work
 from autotune.compiler.ir.stmt import Program
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import Target
-from autotune.search_space.axes import widest_bits
 from autotune.search_space.knobs import Knobs
 
 # Vector instructions from which a second thread saves more than it costs: about two microseconds.

@@ -12,11 +12,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import prod
 
+from autotune.compiler.graph.axes import Axis, axes_of, count, lanes_for
 from autotune.compiler.graph.patterns import Contraction
 from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.navigate import find_stage
-from autotune.search_space.axes import Axis, axes_of, count, lanes_for, loops_of
 from autotune.search_space.blocks import default_blocks, in_blocks
 from autotune.search_space.context import Context
 from autotune.search_space.fusion import choose_places, place
@@ -25,6 +25,7 @@ from autotune.search_space.knobs import SIZES
 from autotune.search_space.registers import (
     Tile,
     choose_tile,
+    loops_of,
     split_for_unrolling,
     split_off,
     transpose_in_registers,

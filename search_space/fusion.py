@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from autotune.compiler.graph.axes import Axis, count, lanes_for
 from autotune.compiler.graph.inlining import MAX_DEPTH, cost, evaluations, is_padding
 from autotune.compiler.ir.expr import Op
 from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
-from autotune.search_space.axes import Axis, count, lanes_for, loops_of
 from autotune.search_space.blocks import Levels, default_blocks, in_blocks
 from autotune.search_space.context import Context
-from autotune.search_space.registers import Tile, apply_tile, choose_tile
+from autotune.search_space.registers import Tile, apply_tile, choose_tile, loops_of
 
 # From the innermost out.
 LEVELS = ("tile", "row", "block")

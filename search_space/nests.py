@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from autotune.compiler.graph.axes import access_cost, count, lanes_for, step_of
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, walk
 from autotune.compiler.ir.size import code_size, work
@@ -17,7 +18,6 @@ from autotune.compiler.schedule.legality import conflicts
 from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
-from autotune.search_space.axes import access_cost, count, lanes_for, step_of
 from autotune.search_space.context import WORTH_THREADS, Context
 
 # What a loop whose extent comes from data is taken to run.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+from autotune.compiler.graph.axes import Axis, axes_of, count, lanes_for, vector_cost
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.graph.summation import RUNNING_TERMS
 from autotune.compiler.ir.intrinsic import Intrinsic
@@ -14,7 +15,6 @@ from autotune.compiler.ir.rewrite import loads, may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer
 from autotune.compiler.schedule.schedule import Schedule
-from autotune.search_space.axes import Axis, axes_of, count, lanes_for, vector_cost
 from autotune.search_space.context import Context
 from autotune.search_space.intrinsics import fitting_intrinsic
 
@@ -166,6 +166,14 @@ def _transposed(stage: Stage, column: Axis, spatial: list[Axis]) -> dict[Buffer,
         if uses[load.buffer] == 1
     }
     return {buffer: row for buffer, row in found.items() if row is next(iter(found.values()))}
+
+
+def loops_of(s: Schedule, name: str, axes: Sequence[Axis]) -> dict[Axis, str]:
+    """One loop for each axis of a stage that is not yet scheduled."""
+    around = s.loops(name)
+    own = iter(around[len(around) - sum(len(axis.vars) for axis in axes) :])
+    parts = {axis: [next(own) for _ in axis.vars] for axis in axes}
+    return {axis: s.fuse(*loops) if len(loops) > 1 else loops[0] for axis, loops in parts.items()}
 
 
 def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> dict[str, str]:

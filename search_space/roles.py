@@ -8,10 +8,10 @@ from __future__ import annotations
 from itertools import product
 from math import prod
 
+from autotune.compiler.graph.axes import Axis, access_cost, count, lanes_for, step_of
 from autotune.compiler.graph.patterns import Contraction
 from autotune.compiler.ir.rewrite import loads
 from autotune.compiler.ir.stage import Stage
-from autotune.search_space.axes import Axis, access_cost, count, lanes_for, step_of
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile
 

@@ -1,13 +1,13 @@
 """The template for maps, windows and reductions: tile the result, then place its producers."""
 
+from autotune.compiler.graph.axes import count
 from autotune.compiler.ir.expr import Var
 from autotune.compiler.ir.rewrite import loads
 from autotune.compiler.ir.stage import Stage
-from autotune.search_space.axes import count, loops_of
 from autotune.search_space.blocks import default_blocks, in_blocks
 from autotune.search_space.context import Context
 from autotune.search_space.fusion import LEVELS, choose_places, place
-from autotune.search_space.registers import choose_tile, has_window
+from autotune.search_space.registers import choose_tile, has_window, loops_of
 
 
 def tiled(context: Context, stages: dict[str, Stage]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from autotune.compiler.graph.inlining import cost
@@ -11,7 +11,6 @@ from autotune.compiler.ir.expr import Expr, Load, Var, affine_parts
 from autotune.compiler.ir.rewrite import loads, nodes
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import INDEX
-from autotune.compiler.schedule.schedule import Schedule
 
 Step = int | None  # how far an address moves along an axis; None if it is irregular
 
@@ -57,14 +56,6 @@ def _used_as_values(expr: Expr) -> set[Var]:
     users = [node for node in nodes(expr) if not node.is_pure and not isinstance(node, Load)]
     parts = [expr, *(operand for node in users for operand in node.operands)]
     return {var for part in parts if part.is_pure for var in part.vars}
-
-
-def loops_of(s: Schedule, name: str, axes: Sequence[Axis]) -> dict[Axis, str]:
-    """One loop for each axis of a stage that is not yet scheduled."""
-    around = s.loops(name)
-    own = iter(around[len(around) - sum(len(axis.vars) for axis in axes) :])
-    parts = {axis: [next(own) for _ in axis.vars] for axis in axes}
-    return {axis: s.fuse(*loops) if len(loops) > 1 else loops[0] for axis, loops in parts.items()}
 
 
 def widest_bits(exprs: Iterable[Expr]) -> int:
