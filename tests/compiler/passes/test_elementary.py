@@ -90,16 +90,28 @@ def test_only_huge_angles_and_quotients_call_the_c_library(cpu):
 def test_constant_exponents_and_bases(dtype, cpu):
     exponents = (-16, -7, -2.9, -2, -1.5, -1, -0.5, 0, 0.4, 1, 1.5, 2.5, 2.9, 3, 4, 5, 6, 15, 17)
     (x,) = arguments("exp", dtype, 16_000)
-    wide = x.astype(np.longdouble)
     powers, exponentials = at.jit(
         lambda x: ([np.power(x, n) for n in exponents], [b**x for b in (2, 10, 0.3, -3)]),
         target=cpu,
     )(x)
     with np.errstate(all="ignore"):
+        wide = x.astype(np.longdouble)
         for n, actual in zip(exponents, powers):
             assert ulps(actual, wide ** np.full_like(x, n)).max() <= 4, n
         for base, actual in zip((2, 10, 0.3, -3), exponentials):
             assert ulps(actual, np.full_like(x, base) ** wide).max() <= 4, base
+
+
+@pytest.mark.parametrize("name", ["power", "arctan2", "hypot", "fmod"])
+@pytest.mark.parametrize("cpu", HOSTED[:2])
+def test_a_special_constant_on_either_side(name, cpu):
+    constants = (0.0, -0.0, 1.0, -1.0, 1e-40, 3e38, math.inf, -math.inf, math.nan)
+    function, x = FUNCTIONS[name], special_values("float32")
+    results = at.jit(lambda x: [(function(c, x), function(x, c)) for c in constants], target=cpu)(x)
+    for constant, (first, second) in zip(constants, results):
+        same = np.full_like(x, constant)
+        assert ulps(first, exact(name, same, x)).max() <= 4, constant
+        assert ulps(second, exact(name, x, same)).max() <= 4, constant
 
 
 @each_dtype
