@@ -1,95 +1,128 @@
 """Tune each workload from an empty database, and time it beside its peers. Prints Markdown.
 
-python scripts/benchmark.py --seconds 10 matmul pool
+python scripts/benchmark.py --save results.json                  everything
+python scripts/benchmark.py --save results.json --operators pool measure these rows again
+python scripts/benchmark.py --show results.json --chart speed.svg
 """
 
 import argparse
+import json
 import os
 import random
+import sys
 import tempfile
+import warnings
+from importlib.metadata import distributions
+from pathlib import Path
 
-# These hold OpenBLAS to an older CPU's kernels, and are read when NumPy is first imported.
-for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(setting, None)
+if __name__ == "__main__":
+    # These would hold OpenBLAS to an older CPU's kernels.
+    for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(setting, None)
+    # This process only computes references: no threads of its BLAS may spin while others are timed.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks.cases import TOGGLES, all_cases  # noqa: E402
-from benchmarks.contestants import race  # noqa: E402
-from benchmarks.peak import multiply_adds_per_second  # noqa: E402
+from benchmarks import cases, limits, peers, sections, tables
 
-import autotune as at  # noqa: E402
+import autotune as at
 
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
+_PACKAGES = ("numpy", "scipy", "torch", "onnxruntime", "numba", "apache-tvm", "halide")
+_OPERATIONS = ("float32", "float64", "uint8", "exp", "erf", "divide")
 
 
-def microseconds(seconds):
-    return f"{seconds * 1e6:.{1 if seconds < 1e-4 else 0}f}"
+def parse():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add(
+        "words",
+        nargs="*",
+        help="only the rows whose names hold one of these; end one with $ to "
+        "match the end of a name",
+    )
+    for section in sections.rows(0):
+        name = section.__name__
+        add(f"--{name}", dest="sections", action="append_const", const=section, help="a section")
+    add("--quick", action="store_true", help="a few rows, short searches, and no TVM")
+    add("--seconds", type=float, default=10, help="of tuning for each; 0 for the default alone")
+    add("--rounds", type=int, default=5)
+    add("--seed", type=int, default=random.randrange(10**6), help="of the drawn shapes")
+    add("--target", choices=["host", "avx2"], default="host", help="for us and the peers")
+    add("--without", action="append", default=[], choices=peers.NAMES, help="a peer to leave out")
+    add("--patience", type=float, default=120, help="seconds that a peer may take to compile")
+    add("--tvm-trials", type=int, default=64)
+    add("--tvm-folder", help="keep TVM's searches here, and use those that it holds")
+    add("--save", type=Path, help="a JSON file; its other rows and its seed are kept")
+    add("--show", type=Path, help="measure nothing, and print this file")
+    add("--chart", type=Path, help="draw the results, as SVG")
+    if parser.parse_intermixed_args().quick:
+        parser.set_defaults(seconds=3, rounds=3, without=["TVM"])
+    options = parser.parse_intermixed_args()
+    options.target = at.Target(options.target)
+    options.earlier = {}
+    if options.save and options.save.exists():
+        options.earlier = json.loads(options.save.read_text())
+        options.seed = options.earlier["seed"]
+        if options.earlier["target"] != str(options.target):
+            parser.error(f"{options.save} holds results for {options.earlier['target']}")
+    if not chosen(options):
+        parser.error(f"no row is named by {', '.join(options.words) or 'these options'}")
+    return options
+
+
+def chosen(options):
+    usual = [sections.operators, sections.programs] if options.quick else sections.rows(0)
+    return [
+        (section, name)
+        for section, names in sections.rows(options.seed).items()
+        if section in (options.sections or usual)
+        for name in names
+        if any(word in f"{name}$" for word in options.words)
+        or (not options.words and (name in cases.QUICK or not options.quick))
+    ]
+
+
+def measure(options, folder):
+    target = options.target
+    os.environ.update(peers.settings(target), AUTOTUNE_DB=str(folder / "none.db"))
+    warnings.filterwarnings("ignore", "there is no database")
+    rivals = {
+        name: peers.Peer(name, target, options.tvm_trials, options.tvm_folder)
+        for name in peers.NAMES
+        if name not in options.without
+    }
+    budget = options.seconds, options.rounds, options.patience
+    run = sections.Run(target, options.seed, *budget, rivals, folder)
+    about = {
+        "target": str(target),
+        "seed": options.seed,
+        "versions": {each.name: each.version for each in distributions() if each.name in _PACKAGES},
+        "throughput": {kind: limits.throughput(kind, target) for kind in _OPERATIONS},
+    }
+    fresh, saved = {}, options.earlier.get("sections", {})
+    for section, name in chosen(options):
+        row = section(run, name)
+        for each in (fresh, saved):
+            each.setdefault(section.__name__, {})[name] = row
+        print(tables.progress(section.__name__, name, row), file=sys.stderr)
+        if options.save:
+            options.save.write_text(json.dumps(about | {"sections": saved}, indent=1))
+    return about | {"sections": fresh}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only the cases whose names hold one of these")
-    parser.add_argument("--seconds", type=float, default=20, help="of tuning for each case")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of drawn shapes")
-    parser.add_argument("--without", action="append", default=[], help="a peer to leave out")
-    options = parser.parse_args()
-    target = at.Target()
-    for library in ("OPENBLAS", "OMP", "MKL", "NUMBA", "TVM"):
-        os.environ[f"{library}_NUM_THREADS"] = str(target.threads)
-    peak = multiply_adds_per_second(target)
-    print(f"{target}; peak {2 * peak / 1e9:.0f} GFLOPS; seed {options.seed}; microseconds a call")
-
-    heading("Workload", "Default", "Tuned", "Peers (times slower)", "Of peak", "Trials a second")
-    configs = {}
-    for name, case in all_cases(options.seed).items():
-        if options.words and not any(word in name for word in options.words):
-            continue
+    options = parse()
+    if options.show:
+        results = json.loads(options.show.read_text())
+    else:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["AUTOTUNE_DB"] = os.path.join(folder, "autotune.db")
-            result = at.tune(case.kernel.workload(*case.arguments()), seconds=options.seconds)
-            peers = [peer for peer in case.peers if peer not in options.without]
-            entrants = {"default": {}, "tuned": None, **dict.fromkeys(peers)}
-            times = race(options.seed, name, entrants, options.rounds)
-        assert not result.failures, result.failures
-        configs[name], tuned = result.config, times["tuned"]
-        against = [
-            f"{peer} {microseconds(times[peer])} ({times[peer] / tuned:.2f}x)"
-            if peer in times
-            else f"{peer} absent"
-            for peer in peers
-        ]
-        share = f"{case.multiply_adds / peak / tuned:.0%}" if case.multiply_adds else ""
-        rate = f"{result.trials / result.seconds:.1f}"
-        row(
-            name,
-            microseconds(times["default"]),
-            microseconds(tuned),
-            ", ".join(against),
-            share,
-            rate,
-        )
+            results = measure(options, Path(folder))
+    print(tables.report(results))
+    if options.chart:
+        from benchmarks.chart import draw  # only this needs matplotlib
 
-    heading("Toggle", "Workload", "On", "Off", "Worth")
-    for toggle, name, settings in TOGGLES:
-        if name in configs:
-            off = {k: v for end, v in settings.items() for k in configs[name] if k.endswith(end)}
-            on = {knob: True for knob, value in off.items() if value is False}
-            entrants = {"on": configs[name] | on, "off": configs[name] | off}
-            times = race(options.seed, name, entrants, options.rounds)
-            row(
-                toggle,
-                name,
-                *map(microseconds, times.values()),
-                f"{times['off'] / times['on']:.2f}x",
-            )
+        draw(json.loads(options.save.read_text()) if options.save else results, options.chart)
 
 
 if __name__ == "__main__":
