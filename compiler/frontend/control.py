@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
+from autotune.compiler.frontend.extents import varies
 from autotune.compiler.frontend.frame import Construct, Frame, Home, State, Widen
 from autotune.compiler.frontend.inputs import Restart
 from autotune.compiler.frontend.library.numbers import NumberType
@@ -19,8 +20,11 @@ from autotune.compiler.frontend.merging import (
     settled,
     way_of,
 )
+from autotune.compiler.frontend.ownership import owns_array
+from autotune.compiler.frontend.recipes import Recipes
 from autotune.compiler.frontend.syntax import assigned, liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED, Cursor, Trace
+from autotune.compiler.frontend.values import Array
 from autotune.compiler.graph.nodes import Branch, Fail, Loop, Region
 from autotune.compiler.ir.build import negation
 from autotune.compiler.ir.expr import TRUE, Expr, Var
@@ -29,6 +33,8 @@ Run = Callable[[], list[State]]
 
 # A loop this short that makes a new array each time is unrolled, so that its steps fuse.
 _SHORT = 9
+# More bodies than this are not worth the copies that they save.
+_MOST_BODIES = 3
 # The ways out of a loop before its last iteration. "end" is the failing test of a `while`.
 _EXITS = {"end": 1, "break": 2, "return": 3}
 
@@ -50,10 +56,14 @@ def with_homes(
     trace, entry = frame.trace, frame.suspend()
     types: dict[str, NumberType] = {}
     watched = sorted(assigned(node) & liveness(frame.node)[node] - frame.watchers.keys())
+    # A variable's new array can take the place of its old one, if nothing else can see that.
+    owned = [name for name in sorted(assigned(node)) if owns_array(frame, node, name)]
     restore_containers = trace.checkpoint()
     while True:
         frame.resume(entry.cursor, entry.variables)
-        construct = Construct(trace, types)
+        slots = {name: [entry.variables[name].buffer] for name in owned}
+        stretches = node in trace.decisions.stretching
+        construct = Construct(trace, types, slots=slots, stretches=stretches)
         frame.watchers.update(dict.fromkeys(watched, construct))
         try:
             for name in watched:
@@ -65,6 +75,7 @@ def with_homes(
                 raise
             del entry.cursor.region[construct.position :]
             restore_containers()
+            trace.recipes = Recipes()
         finally:
             for name in watched:
                 del frame.watchers[name]
@@ -114,9 +125,9 @@ def loop(
     if isinstance(node, ast.While) or (trips is not None and trips <= MAX_UNROLLED):
         trace.unrollable[var] = node
 
-    heads, bodies, edges, returns = _phases(frame, construct, node, var, inside, iteration)
+    heads, bodies, edges, returns = _phases(frame, construct, node, var, inside, trips, iteration)
     if trips is not None and trips <= _SHORT and 1 < len(heads) == len(edges):
-        _unroll(trace, node)
+        trace.spell_out(node)
     if trips and (ends := [edge.variables for edge in edges if edge.target == 0]):
         # A loop that is sure to run ends as one of its bodies does, and not as it began.
         heads[0] = reduce(merged, ends)
@@ -159,29 +170,58 @@ def _phases(
     node: ast.For | ast.While,
     var: Var,
     inside: Cursor,
+    trips: int | None,
     iteration: Callable[[Var], list[State]],
 ) -> tuple[list[dict[str, Any]], list[Region], list[Edge], list[State]]:
     """Trace bodies until each ends at a known head. Gives the heads, their bodies, the edges
     between them, and the states that return."""
     live = liveness(frame.node)[node]
     heads = [settled(construct, frame.suspend(), live)]
-    bodies: list[Region] = []
+    bodies: dict[int, Region] = {}  # a head that is only left by has none
     edges: list[Edge] = []
     returns: list[State] = []
-    for number, head in enumerate(heads):
-        if len(heads) == MAX_WAYS and var in frame.trace.unrollable:
-            _unroll(frame.trace, node)
-        bodies.append([])
-        frame.resume(inside._replace(region=bodies[-1]), head)
+    is_in_place, running = node in frame.trace.decisions.in_place, [0]
+    for number in running:
+        head, bodies[number] = heads[number], []
+        frame.resume(inside._replace(region=bodies[number]), head)
         for state in iteration(var):
             if state.jump == "return":
                 returns.append(state)
-            else:
-                variables = settled(construct, state, live, head)
-                way = way_of(variables, heads, same_variables)
-                edges.append(Edge(state, dict(variables), number, way))
-                heads[way].update(merged(heads[way], variables))
-    return heads, bodies, edges, returns
+                continue
+            variables = settled(construct, state, live, () if is_in_place else head)
+            is_full = len(heads) == MAX_WAYS or len(running) > _MOST_BODIES
+            if is_full and not any(same_variables(way, variables) for way in heads):
+                _simplify(frame.trace, node, var, trips, heads)
+            way = way_of(variables, heads, same_variables)
+            edges.append(Edge(state, dict(variables), number, way))
+            heads[way].update(merged(heads[way], variables))
+            if state.jump not in _EXITS and way not in running:
+                running.append(way)
+    return heads, [bodies.get(number, []) for number in range(len(heads))], edges, returns
+
+
+def _simplify(
+    trace: Trace, node: ast.stmt, var: Var, trips: int | None, heads: list[dict[str, Any]]
+) -> None:
+    """The variables of a loop do not settle. Start again in the next way that may help."""
+    decisions, can_unroll = trace.decisions, var in trace.unrollable
+    shapes = {
+        (name, a.shape)
+        for head in heads[1:]
+        for name, a in head.items()
+        if type(a) is Array and not varies(a.shape)
+    }
+    changes_shape = len(shapes) > len({name for name, _ in shapes})
+    is_long = not can_unroll or (trips or 0) > 2 * _SHORT
+    if changes_shape and is_long and node not in decisions.stretching:
+        decisions.stretching.add(node)
+    elif not changes_shape and node not in decisions.in_place:
+        decisions.in_place.add(node)
+    elif len(heads) == MAX_WAYS and can_unroll:
+        decisions.unrolled.add(node)
+    else:
+        return
+    raise Restart
 
 
 def _leave(
@@ -204,11 +244,6 @@ def _leave(
         return orelse()
     broke, live = ending.holds(_EXITS["break"]), liveness(frame.node)[node]
     return branch(frame, Construct(trace), live, broke, lambda: [frame.suspend()], orelse)
-
-
-def _unroll(trace: Trace, node: ast.stmt) -> NoReturn:
-    trace.decisions.unrolled.add(node)
-    raise Restart
 
 
 def _last_head(edges: list[Edge], trips: int) -> int | None:

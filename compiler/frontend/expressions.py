@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from autotune.compiler.frontend.collecting import FEW_ITEMS, Collector, takes_rows, trips_of
 from autotune.compiler.frontend.folds import as_function, folded_terms
 from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.attributes import attribute
 from autotune.compiler.frontend.library.indexing import get_item, set_item
-from autotune.compiler.frontend.library.iterables import deferred, items, unpacked
+from autotune.compiler.frontend.library.iterables import (
+    counted,
+    deferred,
+    is_counted,
+    items,
+    unpacked,
+)
 from autotune.compiler.frontend.library.numbers import is_number, truth, type_of
 from autotune.compiler.frontend.merging import join_results
 from autotune.compiler.frontend.syntax import NO_SYNTAX, Function
 from autotune.compiler.frontend.trace import Cursor
-from autotune.compiler.frontend.values import Closure, is_static, scalar
+from autotune.compiler.frontend.values import Closure, Rows, is_static, scalar
 from autotune.compiler.graph.nodes import Branch
 from autotune.compiler.ir.build import apply, if_expr, negation
 from autotune.compiler.ir.expr import FALSE, TRUE, Expr
@@ -31,6 +39,19 @@ def evaluate(frame: Frame, node: ast.expr | None) -> Any:
     return frame.trace.single(outcome(frame, node))
 
 
+def with_rows(frame: Frame, node: ast.expr | None) -> Any:
+    """The same as `outcome`, for where a long list may be left as `Rows`."""
+    match node:
+        case ast.Name(name):
+            return frame.read(name)
+        case ast.ListComp(_, [ast.comprehension(ifs=[])]):
+            return _collected(frame, node)
+        case ast.Tuple(elements) if not any(isinstance(each, ast.Starred) for each in elements):
+            return tuple(frame.trace.single(with_rows(frame, each)) for each in elements)
+        case _:
+            return outcome(frame, node)
+
+
 def outcome(frame: Frame, node: ast.expr | None) -> Any:
     """An expression's value, which may be an `Either`."""
     trace = frame.trace
@@ -40,7 +61,9 @@ def outcome(frame: Frame, node: ast.expr | None) -> Any:
         case ast.Constant(value):
             return value
         case ast.Name(name):
-            return frame.read(name)
+            if isinstance(value := frame.read(name), Rows):
+                trace.spell_out(value.node)
+            return value
         case ast.NamedExpr(ast.Name(name), inner) if frame.statement_region is trace.cursor.region:
             frame.assign(name, value := evaluate(frame, inner))
             return value
@@ -222,12 +245,35 @@ def _call(frame: Frame, node: ast.Call) -> Any:
         loop = Closure(as_function(function, terms), frame, {"_start": None})
         given = _spread(frame, [terms.generators[0].iter, *node.args[1:]])
         return frame.trace.call_for_outcome(loop, [function, *given], {})
-    args = _spread(frame, node.args)
+    if takes_rows(function) and node.args and isinstance(node.args[0], ast.Name | ast.ListComp):
+        first = with_rows(frame, node.args[0])
+        if isinstance(first, Rows):
+            first = frame.trace.define("items", first.array.shape, first.array.at)
+        args = [first, *_spread(frame, node.args[1:])]
+    else:
+        args = _spread(frame, node.args)
     keywords = _mapping(
         frame, [each.arg for each in node.keywords], [each.value for each in node.keywords]
     )
     frame.note_line(node)
     return frame.trace.call_for_outcome(function, args, keywords)
+
+
+def _collected(frame: Frame, node: ast.ListComp) -> Any:
+    """A comprehension with one `for`: as a loop, if it is long and its items allow."""
+    trace, [clause], inner = frame.trace, node.generators, frame.nested(NO_SYNTAX)
+    iterable = evaluate(frame, clause.iter)
+    if is_counted(iterable) and node not in trace.decisions.unrolled:
+        iterable = sequence = replace(counted(trace, iterable))
+        if (trips := trips_of(sequence)) > FEW_ITEMS:
+            collector = Collector(Construct(trace), node, trips)
+            with trace.loops([trips]) as (position,):
+                trace.unrollable.update(dict.fromkeys(position.vars, node))
+                bind(inner, clause.target, sequence.item(sequence.start + position))
+                is_nested = isinstance(node.elt, ast.ListComp)
+                collector.put(position, (with_rows if is_nested else evaluate)(inner, node.elt))
+            return collector.rows([])
+    return trace.made([evaluate(inner, node.elt) for _ in _bindings(inner, [clause], iterable)])
 
 
 def _comprehension(
@@ -237,12 +283,17 @@ def _comprehension(
     return [evaluate(inner, element) for _ in _bindings(inner, clauses)]
 
 
-def _bindings(frame: Frame, clauses: Sequence[ast.comprehension]) -> Iterator[None]:
-    """Bind a comprehension's variables to each of their combinations in turn."""
+def _bindings(
+    frame: Frame, clauses: Sequence[ast.comprehension], first: Any = None
+) -> Iterator[None]:
+    """Bind a comprehension's variables to each of their combinations in turn. `first` is the first
+    iterable, if that has been evaluated."""
     if not clauses:
         yield
         return
-    for fetch in deferred(frame.trace, evaluate(frame, clauses[0].iter)):
+    for fetch in deferred(
+        frame.trace, evaluate(frame, clauses[0].iter) if first is None else first
+    ):
         bind(frame, clauses[0].target, fetch())
         filters = (scalar(test(frame, condition), True) for condition in clauses[0].ifs)
         if all(frame.trace.static(holds, "a comprehension's condition") for holds in filters):

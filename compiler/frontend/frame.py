@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from autotune.compiler.frontend.extents import Extent, Length, Varying, bounds, deciding, is_one
 from autotune.compiler.frontend.inputs import Restart
+from autotune.compiler.frontend.library.broadcasting import length_of
 from autotune.compiler.frontend.library.numbers import (
     NumberType,
     expr_of,
@@ -23,7 +26,8 @@ from autotune.compiler.frontend.syntax import Function, assigned
 from autotune.compiler.frontend.trace import Cursor, Trace, declaration
 from autotune.compiler.frontend.values import AXES, Array, Scalar, leaves, like, scalar
 from autotune.compiler.graph.nodes import Branch, Fail, Region
-from autotune.compiler.ir.expr import TRUE, Expr, Load, affine_parts, linear
+from autotune.compiler.ir.build import apply
+from autotune.compiler.ir.expr import TRUE, ZERO, Expr, Load, affine_parts, as_index, linear
 from autotune.compiler.ir.types import BOOL, INDEX, Buffer, DType
 from autotune.errors import UnsupportedError
 
@@ -47,10 +51,12 @@ class Home:
 
 
 class MovingView(NamedTuple):
-    """A view whose place depends on run-time control: `array`, with an offset for each index."""
+    """A view whose place or shape depends on run-time control: `array`, with an offset for each
+    index, and cut to `lengths` if there are any."""
 
     array: Array
     offsets: tuple[Home | int, ...]
+    lengths: tuple[Home | None, ...] = ()
 
 
 class Widen(BaseException):
@@ -67,7 +73,10 @@ class Construct:
     trace: Trace
     types: dict[str, NumberType] = field(default_factory=dict)
     homes: dict[str, Home] = field(default_factory=dict)
-    slots: list[Buffer] = field(default_factory=list)  # for the arrays that leave it
+    # For the arrays that leave it, by variable.
+    slots: dict[str, list[Buffer]] = field(default_factory=dict)
+    stretches: bool = False  # whether even a static length is kept in a home
+    bounds: dict[str, int] = field(default_factory=dict)  # of those lengths
 
     def __post_init__(self) -> None:
         self.outside = self.trace.cursor
@@ -92,7 +101,9 @@ class Frame:
         self.trace, self.function, self.node, self.parent = trace, function, node, parent
         self.variables: dict[str, Any] = {}
         self.watchers: dict[str, Construct] = {}  # who gives each variable its home
+        self.appends: dict[str, Callable[[Any], None]] = {}  # for lists that are being collected
         self.flags: dict[str, Buffer] = {}  # whether each doubtful variable has been assigned
+        self.start, self.containers_before = next(trace.clock), len(trace.containers)
         self.statement_region: Region | None = None  # no arm of a conditional expression
         module = function.__globals__.get("__name__") or ""
         self.is_library = module.startswith("autotune.")
@@ -142,13 +153,21 @@ class Frame:
         match value:
             case Home(buffer, kind, known):
                 return kind.load(self.trace, buffer) if known is None else known
-            case MovingView(array, offsets):
+            case MovingView(array, offsets, lengths):
                 moved = zip(array.indices, map(expr_of, self._loaded(offsets)))
-                return replace(array, indices=tuple(index + offset for index, offset in moved))
+                shape = tuple(map(self._extent, self._loaded(lengths), array.shape)) or array.shape
+                indices = tuple(index + offset for index, offset in moved)
+                return replace(array, shape=shape, indices=indices)
             case tuple() if any(isinstance(leaf, Home) for leaf in leaves(value)):
                 return like(value, [self._loaded(item) for item in value])
             case _:
                 return value
+
+    def _extent(self, length: Any, most: int) -> Extent:
+        if not isinstance(length, Scalar):
+            return most if length is None else length
+        # The clamp changes nothing, but keeps the bounds in sight.
+        return Length(most, "", apply("min", apply("max", length.expr, ZERO), as_index(most)))
 
     def _doubt(self, name: str) -> None:
         self.trace.decisions.doubtful.add((self.node, name))
@@ -202,18 +221,35 @@ class Frame:
         if isinstance(value, tuple):
             items = [self._housed(f"{name}.{n}", construct, item) for n, item in enumerate(value)]
             return like(value, items)
-        if isinstance(value, Array) and construct.is_inner(*value.indices):
+        if not isinstance(value, Array):
+            return value
+        stretches = construct.stretches or construct.is_inner(*deciding(value.shape))
+        if stretches or construct.is_inner(*value.indices):
             fixed = [linear(t for t in affine_parts(i)[0] if t[0] in AXES) for i in value.indices]
             offsets = [index - own for index, own in zip(value.indices, fixed)]
             if all(offset.vars.isdisjoint(AXES) for offset in offsets):
                 homes = [
                     self._store(f"{name}.offset{n}", construct, scalar(offset, True))
-                    if offset.vars or offset.buffers
+                    if offset.vars or offset.buffers or construct.stretches
                     else scalar(offset, True)
                     for n, offset in enumerate(offsets)
                 ]
-                return MovingView(replace(value, indices=tuple(fixed)), tuple(homes))
+                view = MovingView(replace(value, indices=tuple(fixed)), tuple(homes))
+                return self._stretching(name, construct, view) if stretches else view
         return value
+
+    def _stretching(self, name: str, construct: Construct, view: MovingView) -> MovingView:
+        """An axis keeps the greatest bound that it has had, so that a loop's shapes settle."""
+        shape, lengths = list(bounds(view.array.shape)), list[Home | None]()
+        for axis, extent in enumerate(view.array.shape):
+            key = f"{name}.length{axis}"
+            if not is_one(extent) and (construct.stretches or isinstance(extent, Varying)):
+                shape[axis] = construct.bounds[key] = max(shape[axis], construct.bounds.get(key, 0))
+            is_fixed = key not in construct.bounds
+            lengths.append(
+                None if is_fixed else self._store(key, construct, scalar(length_of(extent), True))
+            )
+        return MovingView(replace(view.array, shape=tuple(shape)), view.offsets, tuple(lengths))
 
     def _name(self, buffer: Buffer, name: str) -> None:
         if buffer in self.trace.births and buffer not in self.trace.named:

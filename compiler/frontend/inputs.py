@@ -60,6 +60,9 @@ class Decisions:
     # The variables, by function and name, that may be read before they are assigned.
     doubtful: set[tuple[object, str]] = field(default_factory=set)
     shared: dict[Source, tuple[Buffer, int]] = field(default_factory=dict)  # arrays that overlap
+    # The loops that keep each array in one place, and those in which arrays change their lengths.
+    in_place: set[object] = field(default_factory=set)
+    stretching: set[object] = field(default_factory=set)
     # The lines on which masks must pack what they choose, and slices must not be cut short.
     packed: set[str] = field(default_factory=set)
     whole: set[str] = field(default_factory=set)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from autotune.compiler.frontend.extents import Varies, deciding
@@ -16,7 +17,7 @@ from autotune.compiler.frontend.frame import Construct, Home, State
 from autotune.compiler.frontend.library.numbers import NumberType, is_number, type_of
 from autotune.compiler.frontend.signature import is_same
 from autotune.compiler.frontend.trace import Cursor, symbols
-from autotune.compiler.frontend.values import Array, Either, Scalar, leaves, map_leaves
+from autotune.compiler.frontend.values import Array, Either, Rows, Scalar, leaves, map_leaves
 from autotune.compiler.graph.nodes import Branch
 from autotune.compiler.ir.build import apply, const
 from autotune.compiler.ir.expr import Expr, Load
@@ -56,12 +57,14 @@ def carry_out(construct: Construct, cursor: Cursor, value: Any, avoid: Any = ())
     trace, moved = construct.trace, dict[Buffer, Buffer]()
     busy = {leaf.buffer for leaf in leaves((value, avoid)) if isinstance(leaf, Array)}
 
-    def carry(leaf: Any) -> Any:
+    def carry(name: str, leaf: Any) -> Any:
         if isinstance(leaf, Home):
             return replace(leaf, known=None)
+        if isinstance(leaf, Rows) and trace.births[leaf.array.buffer] > construct.start:
+            trace.spell_out(leaf.node)
         if not isinstance(leaf, Array):
             return leaf
-        for extent in (*leaf.shape, *trace.defined_part(leaf.buffer).shape):
+        for extent in leaf.shape:
             if construct.is_inner(*deciding([extent])):
                 raise Varies(extent)
         if construct.is_inner(*leaf.indices):
@@ -70,16 +73,21 @@ def carry_out(construct: Construct, cursor: Cursor, value: Any, avoid: Any = ())
         if trace.births.get(old, -1) <= construct.start:
             return leaf
         if old not in moved:
-            free = (s for s in construct.slots if (s.shape, s.dtype) == (old.shape, old.dtype))
+            slots = construct.slots.setdefault(name, [])
+            free = (s for s in slots if (s.shape, s.dtype) == (old.shape, old.dtype))
             slot = next((slot for slot in free if slot not in busy), None)
             if slot is None:
-                construct.slots.append(slot := construct.declare(old.name, old.shape, old.dtype))
+                slots.append(slot := construct.declare(old.name, old.shape, old.dtype))
             busy.add(moved.setdefault(old, slot))
+            if old in trace.held:
+                trace.hold(slot, *trace.held[old])
             with trace.at(cursor):
-                trace.write(replace(trace.defined_part(old), buffer=slot), Array.of(old).at)
+                trace.overwrite(replace(trace.defined_part(old), buffer=slot), Array.of(old).at)
         return replace(leaf, buffer=moved[old])
 
-    return map_leaves(value, carry)
+    if isinstance(value, dict):
+        return {key: map_leaves(item, partial(carry, key)) for key, item in value.items()}
+    return map_leaves(value, partial(carry, ""))
 
 
 def settled(construct: Construct, state: State, live: set[str], avoid: Any = ()) -> dict[str, Any]:

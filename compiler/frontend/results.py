@@ -19,6 +19,7 @@ from autotune.compiler.frontend.values import (
     Array,
     Captured,
     Either,
+    Rows,
     Scalar,
     is_static,
     leaves,
@@ -82,6 +83,11 @@ class Results:
                 return self._view(self._new(value.buffer), value, Array.of(value.buffer))
             case Array():
                 return self._argument(value)
+            case Rows(array, node, kind):
+                if kind is None:
+                    self.trace.spell_out(node)
+                make = self._maker(array)
+                return lambda found: make(found).tolist() if kind == "python" else [*make(found)]
             case Captured(_, source):
                 self.viewed[source] = None
                 return itemgetter(source)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from autotune.compiler.frontend import control
-from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test
+from autotune.compiler.frontend.collecting import FEW_ITEMS, Collector, appended, trips_of
+from autotune.compiler.frontend.expressions import bind, closure, evaluate, outcome, test, with_rows
 from autotune.compiler.frontend.frame import Construct, Frame, State
 from autotune.compiler.frontend.library import operators
 from autotune.compiler.frontend.library.attributes import imported
@@ -55,7 +56,8 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
         case ast.Assign([ast.Name()], ast.GeneratorExp()) | ast.For(iter=ast.GeneratorExp()):
             raise UnsupportedError("a generator cannot be run lazily; make it a list, with [...]")
         case ast.Assign(targets, value):
-            return _each_way(frame, value, partial(_assign, frame, targets))
+            is_one_name = [type(each) for each in (*targets, value)] == [ast.Name, ast.ListComp]
+            return _each_way(frame, value, partial(_assign, frame, targets), is_one_name)
         case ast.AnnAssign(target, _, value):
             if value:
                 bind(frame, target, evaluate(frame, value))
@@ -69,11 +71,16 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
             if not isinstance(array := evaluate(frame, target), Array):
                 raise UnsupportedError(f"assigning to `{ast.unparse(target)}` is a side effect")
             operators.in_place(trace, op, array, evaluate(frame, value))
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)), [item])) if name in frame.appends:
+            frame.appends[name](evaluate(frame, item))
         case ast.Expr(value):
             outcome(frame, value)
         case ast.Return(value):
             return _each_way(
-                frame, value, lambda way: State(trace.cursor, {"return": way}, "return")
+                frame,
+                value,
+                lambda way: State(trace.cursor, {"return": way}, "return"),
+                trace.depth == 1,
             )
         case ast.Break() | ast.Continue():
             return [frame.suspend(type(stmt).__name__.lower())]
@@ -110,9 +117,12 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
     return [frame.suspend()]
 
 
-def _each_way(frame: Frame, node: ast.expr | None, take: Callable[[Any], State]) -> list[State]:
+def _each_way(
+    frame: Frame, node: ast.expr | None, take: Callable[[Any], State], takes_rows: bool
+) -> list[State]:
     """Evaluate, and go on once for each of the values that may come of it."""
-    if not isinstance(value := outcome(frame, node), Either):
+    value = with_rows(frame, node) if takes_rows else outcome(frame, node)
+    if not isinstance(value, Either):
         return [take(value)]
     states, variables = [], frame.variables
     cursors = value.selector.fork(frame.trace.cursor, range(len(value.ways)))
@@ -181,17 +191,37 @@ def _for(frame: Frame, node: ast.For) -> list[State]:
         return _unrolled(frame, node, lambda: (_turn(frame, node, lambda: x) for x in iterable))
     if not is_counted(iterable) or node in trace.decisions.unrolled:
         turns = [_turn(frame, node, fetch) for fetch in deferred(trace, iterable)]
+        if len(turns) > MAX_UNROLLED and node in trace.decisions.unrolled:
+            raise UnsupportedError(
+                f"a list of over {MAX_UNROLLED} items cannot be used like this; fill an array"
+            )
         return _unrolled(frame, node, lambda: turns)
     sequence = counted(trace, iterable)
     if trace.cursor.facts.bounds(sequence.stop - sequence.start).hi <= 0:
         return run_block(frame, node.orelse)
 
+    trips, collectors = trips_of(sequence), dict[str, Collector]()
+    lists = {name: frame.variables[name] for name in appended(frame, node) if trips > FEW_ITEMS}
+
     def iteration(var: Var) -> list[State]:
         frame.note_line(node)
         bind(frame, node.target, sequence.item(var))
+        for name, collector in collectors.items():
+            frame.appends[name] = partial(collector.put, var - sequence.start)
         return run_block(frame, node.body)
 
-    return _loop(frame, node, (sequence.start, sequence.stop), iteration)
+    def whole(construct: Construct) -> list[State]:
+        collectors.update({name: Collector(construct, node, trips) for name in lists})
+        return _loop(frame, node, (sequence.start, sequence.stop), iteration, construct)
+
+    def collect() -> list[State]:
+        for name, earlier in lists.items():
+            frame.appends.pop(name, None)
+            frame.assign(name, collectors[name].rows(earlier))
+        return [frame.suspend()]
+
+    states = control.with_homes(frame, node, whole)
+    return _then(frame, states, collect) if lists else states
 
 
 def _while(frame: Frame, node: ast.While) -> list[State]:
@@ -207,7 +237,7 @@ def _while(frame: Frame, node: ast.While) -> list[State]:
             frame, Construct(frame.trace), liveness(frame.node)[node], holds, *arms
         )
 
-    return _loop(frame, node, (ZERO, FOREVER), iteration)
+    return control.with_homes(frame, node, partial(_loop, frame, node, (ZERO, FOREVER), iteration))
 
 
 def _loop(
@@ -215,13 +245,10 @@ def _loop(
     node: ast.For | ast.While,
     bounds: tuple[Expr, Expr],
     iteration: Callable[[Var], list[State]],
+    construct: Construct,
 ) -> list[State]:
-    def trace_it(construct: Construct) -> list[State]:
-        return control.loop(
-            frame, construct, node, bounds, iteration, lambda: run_block(frame, node.orelse)
-        )
-
-    return control.with_homes(frame, node, trace_it)
+    orelse = partial(run_block, frame, node.orelse)
+    return control.loop(frame, construct, node, bounds, iteration, orelse)
 
 
 def _turn(frame: Frame, node: ast.For, fetch: Callable[[], Any]) -> Turn:

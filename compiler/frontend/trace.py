@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +80,9 @@ class Trace:
         self.unrollable: dict[Symbol, object] = {}
         self.extents: dict[Expr, Varying] = {}  # by the numbers that the user was given for them
         self.recipes = Recipes()
+        self.iterated: set[Buffer] = set()  # which an iterator may still hold
+        self.held: dict[Buffer, tuple[object, int]] = {}
+        self._updated: dict[Buffer, int] = {}  # when the user last wrote to each
         self._ragged: dict[Buffer, Shape] = {}
         self._depends: dict[Symbol, frozenset[Symbol]] = {}
         # Each iterator, with what controlled its making; or None, once it has been used.
@@ -201,6 +204,13 @@ class Trace:
         """Set each element of a view. `body` must not read the buffer that is written."""
         if not array.is_writeable:
             raise ValueError("assignment destination is read-only")
+        if array.buffer in self.held:
+            self.spell_out(self.held[array.buffer][0])
+        self._updated[array.buffer] = next(self.clock)
+        self.overwrite(array, body, guard)
+
+    def overwrite(self, array: Array, body: Body, guard: Body = lambda _: TRUE) -> None:
+        """The same, for memory that no longer holds anything that the user can see."""
         grid = Grid(array.shape)
         target = Load(array.buffer, tuple(map(grid.tidy, array.element(grid.indices).indices)))
         value, holds = (grid.tidy(each(grid.indices)) for each in (body, guard))
@@ -226,8 +236,11 @@ class Trace:
     def shallow(self, value: Any) -> Any:
         """The same number. Rewrites recurse over expressions, so a deep one is stored."""
         expr = value.expr if isinstance(value, Scalar) else ZERO
-        if expr.depth < MAX_DEPTH // 2 and expr.choices <= MAX_CHOICES:
-            return value
+        is_shallow = expr.depth < MAX_DEPTH // 2 and expr.choices <= MAX_CHOICES
+        return value if is_shallow else self.stored(value)
+
+    def stored(self, value: Scalar) -> Scalar:
+        expr = value.expr
         stored = self.define(
             "value", (), lambda _: cast(expr, INT64) if expr.dtype is INDEX else expr
         )
@@ -276,6 +289,17 @@ class Trace:
                     "an iterator can be used only once; make it where it is used"
                 )
             self._iterators[id(items)] = items, None
+
+    def hold(self, buffer: Buffer, loop: object, start: int) -> None:
+        """Note that a list has a copy of an array, where Python's would have the array itself.
+        From the time `start` on, changing it would tell the two apart."""
+        if self.births.get(buffer, -1) <= start < self._updated.get(buffer, -1):
+            self.spell_out(loop)
+        self.held[buffer] = loop, start
+
+    def spell_out(self, loop: object) -> NoReturn:
+        self.decisions.unrolled.add(loop)
+        raise Restart
 
     def require_mutable(self, container: Any) -> None:
         """A list or a dict exists only while tracing, so it can change only where it was made."""

@@ -116,6 +116,16 @@ class Counted:
     stop: Expr
     item: Callable[[Expr], Any]
     is_listed: bool = False  # `n` must be a constant, since some of the items come from a list
+    flat: Array | None = None  # for `a.flat`, which can also be indexed
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A list that the loop `node` filled. Its items are the rows of `array`."""
+
+    array: Array
+    node: ast.AST
+    kind: str | None  # "numpy", or "python" for Python's numbers; None if they are anything else
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,5 +211,5 @@ def like(sequence: Any, items: list[Any]) -> Any:
 
 
 def is_static(value: Any) -> bool:
-    symbolic = Scalar | Array | Counted | Captured | Closure | Partial | Staged
+    symbolic = Scalar | Array | Rows | Counted | Captured | Closure | Partial | Staged
     return not any(isinstance(leaf, symbolic) for leaf in leaves(value))

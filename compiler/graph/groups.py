@@ -173,6 +173,7 @@ def _fuse(region: Region, outer: frozenset[Buffer]) -> list[Region]:
             isinstance(node, Stage)
             and node.defines
             and node.buffer not in outer
+            and node.body.vars <= dict(node.extents).keys()  # a driver's index stays in the driver
             and len(homes) == 1
         ):
             end, nodes = homes[0]

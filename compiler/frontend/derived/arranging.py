@@ -7,11 +7,19 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from autotune.compiler.frontend.library.prelude import along
 from autotune.compiler.frontend.notation import compute, static
+from autotune.errors import UnsupportedError
 
 
 def _raised(array: Any, rank: int) -> Any:
     array = np.asarray(array)
     return array[(None,) * (rank - array.ndim)] if array.ndim < rank else array
+
+
+def _each_raised(arrays: Any, rank: int) -> Any:
+    """The rows of one array stay together, however many they are."""
+    if isinstance(arrays, np.ndarray):
+        return arrays[(slice(None), *[None] * (rank + 1 - arrays.ndim))]
+    return [_raised(each, rank) for each in arrays]
 
 
 def _one_or_all(arrays: list[Any]) -> Any:
@@ -31,12 +39,12 @@ def atleast_3d(*arys: Any) -> Any:
 
 
 def vstack(tup: Any, *, dtype: Any = None) -> Any:
-    return np.concatenate([_raised(each, 2) for each in tup], dtype=dtype)
+    return np.concatenate(_each_raised(tup, 2), dtype=dtype)
 
 
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
-    parts = [_raised(each, 1) for each in tup]
-    return np.concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0, dtype=dtype)
+    parts = _each_raised(tup, 1)
+    return np.concatenate(parts, 1 if len(parts) and parts[0].ndim > 1 else 0, dtype=dtype)
 
 
 def dstack(tup: Any) -> Any:
@@ -44,11 +52,56 @@ def dstack(tup: Any) -> Any:
 
 
 def column_stack(tup: Any) -> Any:
+    if isinstance(tup, np.ndarray) and tup.ndim == 2:
+        return tup.T.copy()
     return np.concatenate([_raised(each, 2).T if np.ndim(each) < 2 else each for each in tup], 1)
 
 
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate([np.asarray(arr), np.asarray(values)], axis)
+
+
+def block(arrays: Any) -> Any:
+    return _assembled(arrays, _depth(arrays), max(_depth(arrays), _most_axes(arrays)))
+
+
+def _depth(arrays: Any) -> int:
+    return 1 + _depth(arrays[0]) if isinstance(arrays, list) else 0
+
+
+def _most_axes(arrays: Any) -> int:
+    return max(map(_most_axes, arrays)) if isinstance(arrays, list) else int(np.ndim(arrays))
+
+
+def _assembled(arrays: Any, depth: int, rank: int) -> Any:
+    if isinstance(arrays, list) != (depth > 0):
+        raise ValueError("the lists of np.block must all nest equally deep")
+    if not depth:
+        return _raised(arrays, rank).copy()
+    return np.concatenate([_assembled(each, depth - 1, rank) for each in arrays], -depth)
+
+
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    arr, axis = (np.ravel(arr), 0) if axis is None else (np.asarray(arr), axis)
+    if np.ndim(obj) or isinstance(obj, slice):
+        raise UnsupportedError("np.insert takes one position here; use np.concatenate")
+    if abs(at := static(obj)) > arr.shape[axis]:
+        raise IndexError("the index is out of bounds")
+    new, shape = np.moveaxis(np.array(values, arr.dtype, ndmin=arr.ndim), 0, axis), list(arr.shape)
+    shape[static(axis)] = new.shape[axis]
+    parts = along(arr, axis, None, at), np.broadcast_to(new, shape), along(arr, axis, at, None)
+    return np.concatenate(parts, axis)
+
+
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    arr, axis = (np.ravel(arr), 0) if axis is None else (np.asarray(arr), axis)
+    length = arr.shape[axis]
+    if np.ndim(obj) or isinstance(obj, slice):
+        raise UnsupportedError("np.delete takes one position here; use a mask or slices")
+    if not -length <= obj < length:
+        raise IndexError("the index is out of bounds")
+    kept = np.arange(length - 1)
+    return np.take(arr, kept + (kept >= obj % length), axis)
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> Any:
@@ -213,6 +266,23 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
             raise TypeError("each condition must be a boolean array")
         result = np.where(condition, np.asarray(choice).astype(dtype), result)
     return result
+
+
+def piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
+    x = np.asarray(x)
+    masks = list(condlist) if isinstance(condlist, list | tuple) else [condlist]
+    if len(funclist) == len(masks) + 1:
+        masks.append(~np.any(masks, axis=0))
+    if len(funclist) != len(masks):
+        raise ValueError("there must be as many functions as conditions, or one more")
+    result = np.zeros_like(x)
+    for mask, piece in zip(masks, funclist):
+        result[mask] = piece(x[mask]) if callable(piece) else piece
+    return result
+
+
+def compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    return np.take(a, flatnonzero(condition), axis)
 
 
 def choose(a: Any, choices: Any) -> Any:

@@ -97,3 +97,19 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     factors = np.where(powers > 0, x[:, None].astype(np.promote_types(x.dtype, int)), 1)
     rising = np.multiply.accumulate(factors, axis=1)
     return rising if increasing else rising[:, ::-1].copy()
+
+
+def diag_indices_from(arr: Any) -> Any:
+    if arr.ndim < 2 or min(arr.shape) != max(arr.shape):
+        raise ValueError("the array must have two or more axes, all of one length")
+    return np.diag_indices(len(arr), arr.ndim)
+
+
+def triu_indices_from(arr: Any, k: int = 0) -> Any:
+    rows, columns = arr.shape
+    return np.triu_indices(rows, k, columns)
+
+
+def tril_indices_from(arr: Any, k: int = 0) -> Any:
+    rows, columns = arr.shape
+    return np.tril_indices(rows, k, columns)

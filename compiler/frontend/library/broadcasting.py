@@ -99,6 +99,8 @@ def as_extent(trace: Trace, size: Any) -> Extent:
 
 
 def _is_same(trace: Trace, a: Extent, b: Extent) -> bool:
+    if isinstance(a, Length) and isinstance(b, Length):
+        return trace.recipes.are_equal(a.expr, b.expr)
     if not (isinstance(a, Chosen) and isinstance(b, Chosen)) or a is b:
         return is_same_extent(a, b)
     first, second = a.mask, b.mask
@@ -172,7 +174,7 @@ def _stretched(trace: Trace, value: Any, shape: Sequence[Extent]) -> Any:
         return value
     indices = [
         if_expr(trace.cursor.facts.simplify(less(mine.expr, length_of(theirs))), ZERO, axis)
-        if isinstance(mine, Length)
+        if isinstance(mine, Length) and not _is_same(trace, mine, theirs)
         else axis
         for axis, mine, theirs in zip(AXES, own, wanted)
     ]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.compiler.frontend.extents import Length, bounds, is_one
+from autotune.compiler.frontend.extents import Length, bounds, is_one, varies
 from autotune.compiler.frontend.library import prelude
 from autotune.compiler.frontend.library.broadcasting import (
     broadcast,
@@ -29,8 +29,10 @@ from autotune.compiler.frontend.library.numbers import (
 )
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import AXES, Array, Captured, Scalar, is_static, scalar
+from autotune.compiler.graph.inlining import cost
 from autotune.compiler.ir.build import apply, cast, if_expr, less
 from autotune.compiler.ir.expr import ZERO, Const, Expr, linear
+from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.types import BOOL, FLOAT64, INT64, DType, dtype_of
 from autotune.errors import UnsupportedError
 
@@ -105,6 +107,9 @@ def combine(
     shape, operands = broadcast(trace, operands)
     if not shape:
         operands = [as_scalar(trace, each) for each in operands]
+    elif varies(shape):
+        # A loop is judged by what it seems to cost, so what does not change in it is left outside.
+        operands = [trace.stored(each) if _is_costly(each) else each for each in operands]
 
     def body(indices: Sequence[Expr]) -> Expr:
         return formula(
@@ -112,6 +117,10 @@ def combine(
         )
 
     return trace.define(name, shape, body) if shape else trace.shallow(scalar(body(())))
+
+
+def _is_costly(value: Any) -> bool:
+    return isinstance(value, Scalar) and cost(value.expr) >= OPERATIONS["exp"].cost
 
 
 def ufunc(

@@ -25,10 +25,18 @@ from autotune.compiler.frontend.library.numbers import (
 )
 from autotune.compiler.frontend.library.slices import out_of_bounds, sliced, subscript
 from autotune.compiler.frontend.trace import Trace, symbols
-from autotune.compiler.frontend.values import AXES, Array, Scalar, is_static, leaves, scalar
+from autotune.compiler.frontend.values import (
+    AXES,
+    Array,
+    Counted,
+    Scalar,
+    is_static,
+    leaves,
+    scalar,
+)
 from autotune.compiler.graph.nodes import Fail
-from autotune.compiler.ir.build import cast, const, unravel
-from autotune.compiler.ir.expr import Expr
+from autotune.compiler.ir.build import apply, cast, const, unravel
+from autotune.compiler.ir.expr import Expr, as_index
 from autotune.compiler.ir.types import BOOL, INDEX
 from autotune.errors import UnsupportedError
 
@@ -38,6 +46,9 @@ def get_item(trace: Trace, owner: Any, key: Any) -> Any:
         raise TypeError("a Python number is not subscriptable")
     if isinstance(owner, Scalar):
         owner = as_array(trace, owner)
+    if isinstance(owner, Counted) and owner.flat:
+        found = get_item(trace, owner.flat, key)
+        return trace.define("flat", found.shape, found.at) if isinstance(found, Array) else found
     if not isinstance(owner, Array):
         return _from_sequence(trace, owner, key)
     parts = _parts(trace, owner, key)
@@ -58,6 +69,8 @@ def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
         trace.require_mutable(owner)
         owner[trace.static(key, "an index into a list or dict")] = value
         return
+    if isinstance(owner, Counted) and owner.flat:
+        owner = owner.flat
     if not isinstance(owner, Array):
         raise TypeError(f"a {type(owner).__name__.lower()} does not support item assignment")
     value, parts = operand(trace, value), _parts(trace, owner, key)
@@ -95,6 +108,8 @@ def update_at(function: np.ufunc, trace: Trace, a: Any, indices: Any, b: Any = N
 def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(owner, type(np.mgrid) | type(np.ogrid)) and _has_ints(key):
         return trace.call(prelude.grid, key, owner.sparse)
+    if owner is np.r_ or owner is np.c_:
+        return trace.call(prelude.strung, key if isinstance(key, tuple) else (key,), owner is np.c_)
     if isinstance(key, Scalar) and _is_table(owner) and not trace.can_meet(symbols(key.expr)):
         found = expr_of(get_item(trace, as_array(trace, owner), key))
         return scalar(cast(found, expr_of(owner[0]).dtype), is_weak(owner[0]))
@@ -179,7 +194,7 @@ def _view(trace: Trace, array: Array, parts: Sequence[Any]) -> Array:
         elif isinstance(part, slice):
             size = math.prod(bounds(array.shape))
             start, step, extent = sliced(trace, part, array.shape[axis], size)
-            indices.append(start + AXES[len(shape)] * step)
+            indices.append(start + apply("mul", AXES[len(shape)], as_index(step)))
             shape.append(extent)
         else:
             indices.append(subscript(trace, index_of(trace, part), axis, array.shape[axis]))

@@ -17,7 +17,7 @@ from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.numbers import expr_of, index_of
 from autotune.compiler.frontend.library.operators import binary
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import Array, Captured, Counted, is_static, scalar
+from autotune.compiler.frontend.values import Array, Captured, Counted, is_static, leaves, scalar
 from autotune.compiler.ir.build import apply, cast, checked, floordiv, unravel
 from autotune.compiler.ir.expr import ZERO, Const, Expr, affine_parts, as_index
 from autotune.compiler.ir.types import BOOL
@@ -37,6 +37,7 @@ def counted(trace: Trace, value: range | Array | Counted) -> Counted:
         return value
     if not value.shape:
         raise TypeError("iteration over a 0-d array")
+    trace.iterated.add(value.buffer)
     return Counted(
         ZERO, length_of(value.shape[0]), lambda n: get_item(trace, value, scalar(n, True))
     )
@@ -44,6 +45,9 @@ def counted(trace: Trace, value: range | Array | Counted) -> Counted:
 
 def items(trace: Trace, value: Any) -> list[Any]:
     """Each item, for where their number must be static."""
+    if isinstance(value, tuple | list):
+        trace.consume(value)
+        return list(value)
     return [fetch() for fetch in deferred(trace, value)]
 
 
@@ -71,6 +75,7 @@ def deferred(trace: Trace, value: Any) -> list[Fetch]:
     if not isinstance(value, tuple | list | dict) and not is_static(value):
         raise TypeError(f"a {type(value).__name__.lower()} cannot be iterated over")
     trace.consume(value)
+    trace.iterated.update(leaf.buffer for leaf in leaves(value) if isinstance(leaf, Array))
     return [partial(lambda item: item, item) for item in value]
 
 
@@ -168,6 +173,7 @@ def elements(trace: Trace, arr: Any) -> Counted:
     """`np.ndenumerate`."""
     array = as_array(trace, arr)
     inner = positions(trace, array.shape)
+    trace.iterated.add(array.buffer)
     return replace(inner, item=lambda n: (at := inner.item(n), get_item(trace, array, at)))
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from autotune.compiler.frontend.library.broadcasting import length_of
+from autotune.compiler.frontend.library.broadcasting import length_of, require_elements
 from autotune.compiler.frontend.library.elementwise import as_array, astype, joined
 from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.iterables import items
 from autotune.compiler.frontend.library.numbers import convert, index_of, is_number, is_weak
-from autotune.compiler.frontend.library.shapes import expand_dims, reshape
+from autotune.compiler.frontend.library.shapes import expand_dims, moveaxis, reshape
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import Array, is_static
 from autotune.compiler.ir.build import all_of, apply, floordiv, if_expr, in_range, less, mod
@@ -23,6 +23,11 @@ from autotune.errors import UnsupportedError
 
 
 def concatenate(trace: Trace, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+    if isinstance(arrays, Array) and arrays.ndim > 1 and axis is not None and not dtype:
+        axis = normalize_axis_index(trace.static(axis, "an axis"), arrays.ndim - 1)
+        count, *shape = arrays.shape
+        shape[axis] *= count
+        return reshape(trace, stack(trace, arrays, axis), shape)
     given = items(trace, arrays)
     if any(map(is_weak, given)) and axis is None:
         raise UnsupportedError(
@@ -40,6 +45,10 @@ def concatenate(trace: Trace, arrays: Any, axis: Any = 0, *, dtype: Any = None) 
 
 
 def stack(trace: Trace, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+    if isinstance(arrays, Array) and arrays.ndim and not dtype:
+        rows = moveaxis(trace, arrays, 0, axis)
+        require_elements(trace, arrays.shape[:1], "need at least one array to stack")
+        return trace.define("stacked", rows.shape, rows.at)
     parts = [expand_dims(trace, each, axis) for each in items(trace, arrays)]
     return concatenate(trace, parts, axis, dtype=dtype)
 

@@ -75,6 +75,18 @@ def vectorized(function: Any, otypes: Any, *operands: Any) -> Any:
     return result if otypes is None else result.astype(otypes[0])
 
 
+def strung(parts: Any, as_columns: bool) -> Any:
+    """`np.r_` and `np.c_`. Numbers are weakly typed."""
+    if [part for part in parts if isinstance(part, str)]:
+        raise UnsupportedError("the directives of np.r_ are not supported; use np.concatenate")
+    parts = [np.mgrid[part] if isinstance(part, slice) else part for part in parts]
+    kind = np.result_type(*[part if np.isscalar(part) else np.asarray(part) for part in parts])
+    arrays = [np.array(part, kind, ndmin=1) for part in parts]
+    if as_columns:
+        return np.concatenate([each[:, None] if each.ndim == 1 else each for each in arrays], -1)
+    return np.concatenate(arrays)
+
+
 def grid(key: Any, is_sparse: bool) -> Any:
     """`np.mgrid` and `np.ogrid`, of ints."""
     parts = key if isinstance(key, tuple) else (key,)

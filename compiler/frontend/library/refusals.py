@@ -8,7 +8,7 @@ _ADVICE = {
     "sort argsort partition argpartition lexsort median percentile quantile nanmedian sorted": (
         "a kernel does not sort: do that outside it; min, max, argmin and searchsorted do compile"
     ),
-    "unique compress delete insert trim_zeros setdiff1d intersect1d union1d": (
+    "unique trim_zeros setdiff1d intersect1d union1d": (
         "the shape of its result depends on data: keep the whole array, with a mask or np.where"
     ),
     "solve inv cholesky qr svd eig eigh eigvals eigvalsh det slogdet lstsq pinv polyfit": (

@@ -111,9 +111,10 @@ def _rearranged(a: Array, shape: Sequence[int]) -> Array:
 
 
 def flat(trace: Trace, a: Any) -> Any:
-    """`a.flat`, for a loop to run over."""
+    """`a.flat`."""
     array = as_array(trace, a)
-    return trace.iterator(counted(trace, _rearranged(array, [array.size])))
+    line = _rearranged(array, [array.size])
+    return trace.iterator(replace(counted(trace, line), flat=line))
 
 
 def flatten(trace: Trace, a: Any, order: Any = "C") -> Array:

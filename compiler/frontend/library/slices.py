@@ -31,11 +31,13 @@ from autotune.errors import UnsupportedError
 # A loop of this few trips, that cuts slices of an array this large, is unrolled: static shapes fuse
 # further, and have the better templates.
 _FEW_TRIPS, _LARGE = 16, 4096
+# Beyond any array, and far from overflowing.
+_FAR = 2**60
 
 
 class Slice(NamedTuple):
     start: Expr
-    step: int
+    step: Expr | int
     extent: Extent
 
 
@@ -66,6 +68,12 @@ def _wrapped(index: Expr, length: Expr) -> Expr:
 
 def sliced(trace: Trace, part: slice, extent: Extent, size: int) -> Slice:
     """`size` is that of the whole array."""
+    if not is_static(part.step) and _is_open(trace, stride := index_of(trace, part.step)):
+        start, _, whole = sliced(trace, slice(part.start, part.stop), extent, 0)
+        count = apply("floordiv", length_of(whole) - 1, stride) + 1
+        return Slice(
+            start, stride, Length(bounds([whole])[0], "", count) if all(bounds([whole])) else 0
+        )
     step = trace.static(part.step, "a slice's step")
     if part.start is None and part.stop is None and step in (None, 1):
         return Slice(ZERO, 1, extent)
@@ -75,10 +83,11 @@ def sliced(trace: Trace, part: slice, extent: Extent, size: int) -> Slice:
     step, facts, length = range(1)[::step].step, trace.cursor.facts, length_of(extent)
     given = [None if end is None else _index(trace, end) for end in (part.start, part.stop)]
     first, last = (ZERO, length) if step > 0 else (as_index(-1), length - 1)
-    start, stop = (
-        default if end is None else apply("min", apply("max", _wrapped(end, length), first), last)
-        for end, default in zip(given, (first, last) if step > 0 else (last, first))
-    )
+    ends = [last if step < 0 else first, first if step < 0 else last]
+    for n, end in enumerate(given):
+        if end is not None:
+            ends[n] = _clamped(facts, _wrapped(end, length), first, last, n == (step < 0))
+    start, stop = ends
     start, count = facts.simplify(start), facts.simplify(_steps(start, stop, step))
     if isinstance(count, Const):
         return Slice(start, step, int(count.value))
@@ -102,9 +111,24 @@ def sliced(trace: Trace, part: slice, extent: Extent, size: int) -> Slice:
     return Slice(start, step, Length(most, line, count) if most > 0 else 0)
 
 
+def _is_open(trace: Trace, step: Expr) -> bool:
+    """Whether a step can be left to run time, and had better be."""
+    trace.pin(roots := trace.roots(symbols(step)))
+    is_short = roots and all(_is_short(trace, root) for root in roots if isinstance(root, Var))
+    return trace.cursor.facts.bounds(step).lo > 0 and not is_short
+
+
 def _index(trace: Trace, end: object) -> Expr:
     """A slice takes any int, however large."""
-    return index_of(trace, max(min(end, 2**62), -(2**62)) if isinstance(end, int) else end)
+    return index_of(trace, max(min(end, _FAR), -_FAR) if isinstance(end, int) else end)
+
+
+def _clamped(facts: Facts, end: Expr, first: Expr, last: Expr, is_lower: bool) -> Expr:
+    """An end that has passed the other leaves the slice empty, and so need not be held back: unless
+    it may be far enough for their difference to overflow."""
+    lo, hi = facts.bounds(end)
+    end = apply("max", end, first) if is_lower or lo < -_FAR else end
+    return apply("min", end, last) if not is_lower or hi > _FAR else end
 
 
 def _steps(start: Expr, stop: Expr, step: int) -> Expr:

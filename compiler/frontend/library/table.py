@@ -37,7 +37,15 @@ from autotune.compiler.frontend.library.numbers import operand_type, promoted
 from autotune.compiler.frontend.library.refusals import name_of, refusal
 from autotune.compiler.frontend.signature import PLAIN
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import Array, Partial, Scalar, is_static, leaves
+from autotune.compiler.frontend.values import (
+    Array,
+    Closure,
+    Partial,
+    Scalar,
+    Staged,
+    is_static,
+    leaves,
+)
 from autotune.errors import UnsupportedError
 
 Implementation = Callable[..., Any]  # takes the trace, then the call's own arguments
@@ -130,6 +138,9 @@ _FUNCTIONS: dict[Any, Implementation] = {
     **_derived(algebra, arranging, grids, numerics, statistics),
     **{kind: partial(elementwise.construct, kind) for kind in _SCALAR_TYPES},
     **{getattr(np, name): _property(name) for name in ("shape", "ndim", "size")},
+    callable: lambda trace, value: (
+        isinstance(value, Closure | Partial | Staged) or callable(getattr(value, "value", None))
+    ),
     np.result_type: _result_type,
     np.where: _where,
     np.clip: elementwise.clip,

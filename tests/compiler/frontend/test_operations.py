@@ -272,6 +272,16 @@ EXACT = [
         np.apply_along_axis(lambda row: row[:2] * row.max(), 1, t),
         np.isscalar(v[0]),
     ),
+    lambda a, b, v, t: (np.r_[0, v, 2:5], np.r_[v, 0.5], np.c_[v, a.T], np.block([[a, b], [v, v]])),
+    lambda a, b, v, t: (np.insert(v, -1, 1), np.insert(a, 1, v, 0), np.insert(a, 0, 1, axis=1)),
+    lambda a, b, v, t: (
+        np.delete(t, -1, 1),
+        np.delete(v, v.argmax()),
+        np.compress(v > 0, a, 1).sum(1),
+    ),
+    lambda a, b, v, t: np.piecewise(a, [a < 1, b > 2], [lambda x: x * x, 1, np.abs]),
+    lambda a, b, v, t: (a.T.flat[1::2], t.flat[5], a[np.triu_indices_from(a, 1)], np.stack(t, 1)),
+    lambda a, b, v, t: (np.concatenate(t, -1), np.vstack(t), np.hstack(a), np.column_stack(t)),
 ]
 INEXACT = [
     lambda a, b, v, t: (
