@@ -11,6 +11,7 @@ import os
 import random
 import sys
 import tempfile
+import traceback
 import warnings
 from importlib.metadata import distributions
 from pathlib import Path
@@ -100,15 +101,30 @@ def measure(options, folder):
         "versions": {each.name: each.version for each in distributions() if each.name in _PACKAGES},
         "throughput": {kind: limits.throughput(kind, target) for kind in _OPERATIONS},
     }
-    fresh, saved = {}, options.earlier.get("sections", {})
+    fresh, saved, broken = {}, options.earlier.get("sections", {}), []
     for section, name in chosen(options):
-        row = section(run, name)
+        try:
+            row = section(run, name)
+        except Exception:  # one row must not cost a long run the rest
+            traceback.print_exc()
+            broken.append(name)
+            continue
+        carry_over(saved.get(section.__name__, {}).get(name, {}), row, options.without)
         for each in (fresh, saved):
             each.setdefault(section.__name__, {})[name] = row
         print(tables.progress(section.__name__, name, row), file=sys.stderr)
         if options.save:
             options.save.write_text(json.dumps(about | {"sections": saved}, indent=1))
-    return about | {"sections": fresh}
+    return about | {"sections": fresh, "broken": broken}
+
+
+def carry_over(earlier, row, left_out):
+    """A peer that this run leaves out keeps its saved time, and says so."""
+    mark = "timed in an earlier run"
+    for peer, timing in earlier.get("timings", {}).items():
+        if peer in left_out:
+            note = timing["note"].removesuffix(mark).removesuffix("; ")
+            row["timings"][peer] = timing | {"note": f"{note}; {mark}" if note else mark}
 
 
 def main():
@@ -123,6 +139,8 @@ def main():
         from benchmarks.chart import draw  # only this needs matplotlib
 
         draw(json.loads(options.save.read_text()) if options.save else results, options.chart)
+    if broken := results.get("broken"):
+        sys.exit(f"could not be measured: {', '.join(broken)}")
 
 
 if __name__ == "__main__":

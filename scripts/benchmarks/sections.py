@@ -48,10 +48,11 @@ class Run:
             workload = case.kernel.workload(*case.arguments())
         except at.UnsupportedError:
             return ours, None  # the race reports it
-        if (key := (workload, ours.target)) not in self._searches:
+        if (key := (workload.digest, ours.target)) not in self._searches:
             result = at.tune(workload, seconds=self.seconds, db=ours.db, target=ours.target)
-            self._searches[key] = ours, result
-        return self._searches[key]
+            self._searches[key] = ours.db, result
+        db, result = self._searches[key]
+        return replace(ours, db=db), result
 
     def race(self, case, entrants, peers=()):
         entrants = entrants | {name: self.peers[name] for name in peers if name in self.peers}

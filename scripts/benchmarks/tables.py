@@ -61,7 +61,12 @@ def _means(title, rows, goals):
     ratios["our default"] = [ratio(row, "default", "tuned") for row in rows.values()]
     goals = goals | {"our default": "at most 1.25x, none past 2x"}
     lines = [
-        [name, _x(geometric_mean(own)), _x(min(own)), _x(max(own)), str(len(own)), goals[name]]
+        [
+            name,
+            *(_x(of(own)) for of in (geometric_mean, min, max)),
+            f"{len(own)} of {len(each)}",
+            goals[name],
+        ]
         for name, each in ratios.items()
         if name in goals and (own := [factor for factor in each if factor])
     ]
