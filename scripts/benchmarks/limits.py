@@ -2,9 +2,11 @@
 streaming pass over its bytes. Every thread runs its own share, and none waits for another."""
 
 import ctypes
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import cycle
 
 import numpy as np
 
@@ -129,11 +131,15 @@ def _native_seconds(module, target, size):
 def _least_seconds(runs):
     """From the first start to the last end: runs that happen to take turns gain nothing."""
 
-    def span(run):
+    def span(run, cpu):
+        os.sched_setaffinity(
+            0, [cpu]
+        )  # the scheduler is slow to spread threads that start together
         start = time.perf_counter()
         run()
         return start, time.perf_counter()
 
+    cpus = os.sched_getaffinity(0)
     with ThreadPoolExecutor(len(runs)) as pool:
-        attempts = [zip(*pool.map(span, runs)) for _ in range(15)]
+        attempts = [zip(*pool.map(span, runs, cycle(cpus))) for _ in range(15)]
     return min(max(ends) - min(starts) for starts, ends in attempts)
