@@ -19,6 +19,7 @@ from autotune.workload import Workload
 if TYPE_CHECKING:
     from autotune.database import Database
     from autotune.exported import Exported, export
+    from autotune.reporting.page import report
     from autotune.tuner.tune import Result, tune
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "min",
     "ops",
     "prod",
+    "report",
     "schedule",
     "space",
     "static",
@@ -60,6 +62,7 @@ _ON_DEMAND = {
     "Database": "database",
     "Exported": "exported",
     "export": "exported",
+    "report": "reporting.page",
     "Result": "tuner.tune",
     "tune": "tuner.tune",
 }

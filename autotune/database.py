@@ -16,7 +16,7 @@ from autotune.compiler.target import Target
 from autotune.db import exchange
 from autotune.db.location import Location, resolve
 from autotune.db.pruning import Pruning, prune
-from autotune.db.records import Summary, Tally, Trial
+from autotune.db.records import History, Summary, Tally, Trial
 from autotune.db.selection import Selection
 from autotune.db.store import Store, summarize
 from autotune.db.values import STATUSES
@@ -96,6 +96,17 @@ class Database:
         found = self._store.summaries(_selection(workload, target, threads), _ago(since))
         return _last(found, limit)
 
+    def histories(
+        self,
+        workload: Workload | str | None = None,
+        *,
+        target: TargetLike = None,
+        threads: int | None = None,
+        since: timedelta | None = None,
+    ) -> builtins.list[History]:
+        """What `list` finds, each with its groups' bests and trials."""
+        return self._store.histories(_selection(workload, target, threads), _ago(since))
+
     def export(
         self,
         file: str | os.PathLike[str],
@@ -107,12 +118,12 @@ class Database:
     ) -> Tally:
         """Write records as text, a line each. Finding none is an error that leaves the file be."""
         selection = _selection(workload, target, threads)
-        with _using(file, "export to") as path:
+        with using_file(file, "export to") as path:
             return exchange.export(self._store.connector, path, selection, bests_only)
 
     def import_(self, file: str | os.PathLike[str]) -> Tally:
         """Merge an export, all of it or none. Counts the trials added and the bests taken."""
-        with _using(file, "import") as path:
+        with using_file(file, "import") as path:
             return exchange.merge(self._store.connector, path)
 
     def prune(
@@ -180,7 +191,7 @@ def _last(found: list[T], limit: int | None) -> list[T]:
 
 
 @contextmanager
-def _using(file: str | os.PathLike[str], verb: str) -> Iterator[Path]:
+def using_file(file: str | os.PathLike[str], verb: str) -> Iterator[Path]:
     try:
         yield Path(file).expanduser()
     except OSError as error:

@@ -26,7 +26,7 @@ from autotune.errors import DatabaseError
 def export(connector: Connector, path: Path, selection: Selection, bests_only: bool) -> Tally:
     """The text depends on the records alone, never on the rows that hold them."""
     kinds: Counter[type] = Counter()
-    with _replacing(path) as file, connector.reading() as within:
+    with replacing(path) as file, connector.reading() as within:
         for record in _records(within, selection, bests_only) if within else ():
             file.write(lines.to_line(record) if kinds else lines.HEADER + lines.to_line(record))
             kinds[Makeup if isinstance(record, Makeup) else type(record[1])] += 1
@@ -56,7 +56,7 @@ def _records(within: Transaction, selection: Selection, bests_only: bool) -> Ite
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[str]]:
+def replacing(path: Path) -> Iterator[IO[str]]:
     """The file changes all at once or not at all. A pipe or a device is written to as it is."""
     if path.exists() and not path.is_file():
         with path.open("w") as file:
@@ -65,7 +65,7 @@ def _replacing(path: Path) -> Iterator[IO[str]]:
     if path.exists():
         with path.open("r+b") as old:
             if old.read(16) == b"SQLite format 3\0":
-                raise DatabaseError(f"{path} is a database, which an export would overwrite")
+                raise DatabaseError(f"{path} is a database, and would be overwritten")
     path = path.resolve()
     draft = path.with_name(f".autotune-{uuid.uuid4().hex}")
     try:

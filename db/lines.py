@@ -28,7 +28,7 @@ _MACHINE = {"kind", "cpu", "features", "threads"}
 _MEASURED = _MACHINE | {"group", "space", "config", "time", "created"}
 _FIELDS = {
     "workload": _MACHINE | {"digest", "description", "parts"},
-    "best": _MEASURED | {"default_time", "default", "family", "shape"},
+    "best": _MEASURED | {"default_time", "default", "family", "shape", "profile"},
     "trial": _MEASURED | {"status", "error", "code"},
 }
 
@@ -50,6 +50,8 @@ def to_line(record: Record) -> str:
             fields |= {"digest": digest, "parts": own}
         case subject, Best() as best:
             fields = {"kind": "best", **_key(subject), **vars(subject.machine), **vars(best)}
+            if profile := fields.pop("profile"):
+                fields["profile"] = vars(profile)
             fields |= {"family": subject.family, "shape": subject.shape} if subject.family else {}
         case subject, trial:
             fields = {"kind": "trial", **_key(subject), **vars(subject.machine)}

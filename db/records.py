@@ -41,6 +41,17 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """What explains a best to someone who has neither the function nor the machine."""
+
+    loops: str  # the schedule, as it prints
+    operations: float  # of arithmetic in a call; 0 if data decides how many
+    bytes: float  # that a call must read or write
+    peak: float  # operations a second, in registers
+    bandwidth: float  # bytes a second, streaming over as many
+
+
+@dataclass(frozen=True)
 class Best:
     """Both times come from the same interleaved run."""
 
@@ -49,6 +60,7 @@ class Best:
     default_time: float
     default: dict[str, Any] = field(default_factory=dict)  # the config that it raced against
     created: datetime | None = field(default=None, compare=False, repr=False)  # once stored
+    profile: Profile | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -82,6 +94,14 @@ class Summary:
     default_time: float
     config: dict[str, Any]
     untuned_groups: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True)
+class History:
+    """All that is known of a workload on one machine."""
+
+    summary: Summary
+    groups: tuple[tuple[Part, Best | None, list[Trial]], ...]
 
 
 @dataclass(frozen=True)

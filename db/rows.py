@@ -31,7 +31,7 @@ T = TypeVar("T")
 Columns = list[sql.ColumnElement[Any]]
 Query = sql.Select[Any]
 
-_JSON = ("config", "default", "shape")
+_JSON = ("config", "default", "shape", "profile")
 
 # Reading. A malformed row is left out, with a warning.
 
@@ -115,7 +115,7 @@ def _subject_columns(version: int) -> Columns:
 
 
 def _best_columns(version: int) -> Columns:
-    return _columns(version, bests.c["config", "time", "default_time", "default", "created"])
+    return _columns(version, [column for column in bests.c if column is not bests.c.group_id])
 
 
 # Building a statement takes longer than running it, so the look-ups are built once.
@@ -174,7 +174,8 @@ def write_trials(within: Transaction, subject: Subject, new: Iterable[Trial]) ->
 def write_best(within: Transaction, subject: Subject, best: Best) -> None:
     delete_best(within, subject)
     group = {"group_id": _group_id(within, subject)}
-    within.connection.execute(bests.insert(), _stamped(best) | group)
+    profile = {"profile": best.profile and vars(best.profile)}
+    within.connection.execute(bests.insert(), _stamped(best) | profile | group)
 
 
 def delete_best(within: Transaction, subject: Subject) -> None:

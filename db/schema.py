@@ -112,6 +112,7 @@ bests = Table(
     Column("default_time", Double, nullable=False),
     Column("created", _Utc, nullable=False, server_default=func.now()),
     Column("default", JSON, info={"since": 2}),
+    Column("profile", JSON(none_as_null=True), info={"since": 2}),
 )
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from autotune.db import rows
-from autotune.db.connection import Connector
+from autotune.db.connection import Connector, Transaction
 from autotune.db.location import Location
-from autotune.db.records import Best, Machine, Makeup, Part, Subject, Summary, Trial
+from autotune.db.records import Best, History, Machine, Makeup, Part, Subject, Summary, Trial
 from autotune.db.selection import EVERYTHING, Selection
 
 
@@ -76,16 +76,34 @@ class Store:
         """One for each workload and machine that has a best for some group, in the order in which
         they last got one."""
         with self.connector.reading() as within:
-            if not within:
-                return []
-            bests = rows.read_bests(within, *selection.of_groups())
-            dated = []
-            for makeup in rows.read_makeups(within, *selection.of_workloads()):
-                tuned_at = last_tuned(makeup, bests)
-                if tuned_at and tuned_at >= (since or tuned_at):
-                    count = sum(rows.count_trials(within, part.subject) for part in makeup.parts)
-                    dated.append((tuned_at, summary_of(makeup, bests, count)))
-        return [summary for _, summary in sorted(dated, key=lambda pair: pair[0])]
+            return [summary for summary, *_ in _tuned(within, selection, since)] if within else []
+
+    def histories(
+        self, selection: Selection = EVERYTHING, since: datetime | None = None
+    ) -> list[History]:
+        """The same workloads, each with all its records."""
+        found = []
+        with self.connector.reading() as within:
+            for summary, makeup, bests in _tuned(within, selection, since) if within else ():
+                assert within
+                groups = (
+                    (part, bests.get(part.subject), rows.read_trials(within, part.subject))
+                    for part in makeup.parts
+                )
+                found.append(History(summary, tuple(groups)))
+        return found
+
+
+def _tuned(
+    within: Transaction, selection: Selection, since: datetime | None
+) -> list[tuple[Summary, Makeup, Mapping[Subject, Best]]]:
+    bests, dated = rows.read_bests(within, *selection.of_groups()), []
+    for makeup in rows.read_makeups(within, *selection.of_workloads()):
+        tuned_at = last_tuned(makeup, bests)
+        if tuned_at and tuned_at >= (since or tuned_at):
+            count = sum(rows.count_trials(within, part.subject) for part in makeup.parts)
+            dated.append((tuned_at, (summary_of(makeup, bests, count), makeup, bests)))
+    return [found for _, found in sorted(dated, key=lambda pair: pair[0])]
 
 
 def last_tuned(makeup: Makeup, bests: Mapping[Subject, Best]) -> datetime | None:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
-from autotune.db.records import Best, Machine, Part, Status, Subject, Trial
+from autotune.db.records import Best, Machine, Part, Profile, Status, Subject, Trial
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]  # of a row, or of a line of an export
@@ -57,6 +57,7 @@ def to_best(fields: Fields) -> Best:
         field(fields, "default_time", _seconds),
         optional(fields, "default", _config) or {},
         field(fields, "created", _moment),
+        optional(fields, "profile", _profile),
     )
 
 
@@ -109,6 +110,15 @@ def _seconds(value: Any) -> float:
     if type(value) in (int, float) and 0 <= value <= sys.float_info.max:
         return abs(float(value))
     raise ValueError("not a number of seconds, finite and not negative")
+
+
+def _profile(value: object) -> Profile:
+    with suppress(ValueError):
+        if type(value) is dict:
+            names = "operations", "bytes", "peak", "bandwidth"
+            amounts = [field(value, name, _seconds) for name in names]
+            return Profile(field(value, "loops", text), *amounts)
+    raise ValueError("not an object with loops, operations, bytes, peak and bandwidth")
 
 
 def _status(value: Any) -> Status:

@@ -20,6 +20,7 @@ from rich.table import Table
 
 from autotune.db.lines import spell_moment
 from autotune.db.records import Summary, Tally, Trial
+from autotune.spelling import counted, duration, printable, ratio, settings
 
 if TYPE_CHECKING:
     from autotune.tuner.tune import Result
@@ -29,36 +30,6 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 # Seconds between lines of progress, where it goes to a log and not to a terminal.
 _LOG_INTERVAL = 2
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    for unit, scale in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
-        if seconds >= scale:
-            return f"{seconds / scale:.4g} {unit}"
-    return f"{seconds * 1e9:.0f} ns"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def ratio(slow: float, fast: float) -> str:
-    return f"{slow / fast if fast else 1:.2f}x"
-
-
-def settings(config: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={value}" for name, value in config.items())
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, as Python would in a string."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
 
 
 def remark(message: str) -> None:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from autotune.compiler.target import Target
-from autotune.db.records import Best, Machine, Part, Subject, Trial
+from autotune.db.records import Best, Machine, Part, Profile, Subject, Trial
 
 MACHINE = Machine("znver4", "features", 2)
 SUBJECT = Subject("group", "space", MACHINE)
+PROFILE = Profile("for i in range(8):\n    out[i] = ü[i]", 8e7, 4e6, 1e11, 5e10)
 
 
 def days_ago(days):
@@ -25,7 +26,8 @@ def fill(store, description, machine=MACHINE, space="space", age=0):
         Trial({"tile": 8, "pack": True}, "ok", 1.1e-3, None, "code 8"),
     ]
     store.add_trials(subject, [replace(trial, created=days_ago(age)) for trial in trials])
-    store.set_best(subject, Best(trials[-1].config, 1e-3, 3e-3, trials[0].config, days_ago(age)))
+    best = Best(trials[-1].config, 1e-3, 3e-3, trials[0].config, days_ago(age), PROFILE)
+    store.set_best(subject, best)
     return subject
 
 

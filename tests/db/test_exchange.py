@@ -12,7 +12,7 @@ from autotune.db.records import Best, Tally, Trial
 from autotune.db.store import Store
 from autotune.errors import DatabaseError
 from tests.db.damaged import contents
-from tests.db.samples import MACHINE, SUBJECT, fill
+from tests.db.samples import MACHINE, PROFILE, SUBJECT, fill
 from tests.db.test_versions import restore
 
 
@@ -48,6 +48,7 @@ def test_an_import_restores_every_record_and_a_second_changes_nothing(
 ):
     copy = at.Database("copy.db")
     assert copy.import_(file) == Tally(trials=12, bests=3)
+    assert {history.groups[0][1].profile for history in copy.histories()} == {PROFILE}
     before = contents(tmp_path)
     assert copy.import_(file) == at.Database("at.db").import_(file) == Tally(0, 0)
     assert contents(tmp_path) == before
@@ -125,6 +126,7 @@ def with_field(kind, **fields):
         *[(with_field("best", config=c), "config is not") for c in ([], {"a": {}}, {"a": 1.5})],
         *[(with_field("best", threads=n), "threads is not") for n in (0, "2", 2.0, True, 2**63)],
         *[(with_field("best", cpu=cpu), "cpu is not") for cpu in (None, "a\0", "\udcff")],
+        *[(with_field("best", profile=p), "profile is not") for p in ([], {"loops": ""})],
         (with_field("best", shape=[1.5]), "shape is not"),
         (with_field("workload", parts=[3]), "parts is not"),
         (with_field("workload", parts=[{}]), "prefix is missing"),

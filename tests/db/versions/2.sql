@@ -10,10 +10,11 @@ CREATE TABLE bests (
     default_time DOUBLE NOT NULL,
     created DATETIME DEFAULT CURRENT_TIMESTAMP NOT NULL,
     "default" JSON,
+    profile JSON,
     PRIMARY KEY (group_id),
     FOREIGN KEY(group_id) REFERENCES groups (id)
 );
-INSERT INTO "bests" VALUES(1,'{"tile": 8}',1.0,2.0,'2027-01-02 14:25:31.000000','{}');
+INSERT INTO "bests" VALUES(1,'{"tile": 8}',1.0,2.0,'2027-01-02 14:25:31.000000','{}',NULL);
 CREATE TABLE groups (
     id INTEGER NOT NULL,
     digest VARCHAR(64) NOT NULL,
