@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from autotune import ops
+from autotune import clock, ops  # noqa: F401 - the clock comes first
 from autotune.compiled import Compiled, compile, schedule, space
 from autotune.compiler.frontend.intrinsics import intrinsic
 from autotune.compiler.frontend.notation import compute, max, min, prod, static, sum

@@ -23,8 +23,6 @@ from autotune.workload import TargetLike, Workload
 if TYPE_CHECKING:
     from autotune.workload import DatabaseLike
 
-SUFFIXES = (".so", ".o")
-
 
 @dataclass(frozen=True)
 class Exported:
@@ -50,19 +48,14 @@ def export(
     """Write what `compile` would run to `libNAME.so` or `NAME.o`, and `NAME.h` beside it. The C
     function is `name`, or else NAME as far as C allows."""
     path = Path(path).expanduser()
-    if path.suffix not in SUFFIXES:
-        raise ValueError(f"cannot tell what to make of {path}; name it libNAME.so or NAME.o")
-    stem = (path.suffix == ".so" and path.stem.removeprefix("lib")) or path.stem
-    function = function_name(stem if name is None else name)
-    if name not in (None, function):
-        raise ValueError(f"{name!r} is no C identifier, or may be taken; {function} would do")
+    beside, function = names_for(path, name)
     compiled = prepare(workload, config, db, target)
     source = require_workload(getattr(workload, "workload", workload))
     interface = interface_of(source.traced, [*source.args, *source.kwargs.values()])
     machine = compiled.target
     code, kernel = build_object(function, interface, compiled._driver, compiled._units, machine)
     about = f"{source} on {machine}, by the {compiled.origin} schedule."
-    text, beside = header(function, about, interface, kernel, machine), path.with_name(f"{stem}.h")
+    text = header(function, about, interface, kernel, machine)
     try:
         if beside.exists() and not beside.read_bytes().startswith(FIRST_LINE.encode()):
             raise Error(f"{beside} is not a header that autotune wrote, and would be overwritten")
@@ -81,3 +74,14 @@ def export(
     declared = prototype(function, interface)
     origin, config = compiled.origin, compiled.config
     return Exported(str(source), str(machine), origin, config, path, beside, function, declared)
+
+
+def names_for(path: Path, name: str | None) -> tuple[Path, str]:
+    """The header, and the C function."""
+    if path.suffix not in (".so", ".o"):
+        raise ValueError(f"cannot tell what to make of {path}; name it libNAME.so or NAME.o")
+    stem = (path.suffix == ".so" and path.stem.removeprefix("lib")) or path.stem
+    function = function_name(stem if name is None else name)
+    if name not in (None, function):
+        raise ValueError(f"{name!r} is no C identifier, or may be taken; {function} would do")
+    return path.with_name(f"{stem}.h"), function

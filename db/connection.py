@@ -15,9 +15,13 @@ from autotune.db import schema
 from autotune.db.location import Location, resolve
 from autotune.errors import DatabaseError
 
-# Writers queue for SQLite's one lock, each for a millisecond or so, and give up after a minute.
-# With no isolation level, the driver leaves beginning a transaction to us.
-_SQLITE_OPTIONS = {"timeout": 60, "isolation_level": None}
+_OPTIONS: dict[str, dict[str, object]] = {
+    # Writers queue for SQLite's one lock, each for a millisecond or so, and give up after a minute.
+    # With no isolation level, the driver leaves beginning a transaction to us.
+    "pysqlite": {"timeout": 60, "isolation_level": None},
+    # Left to itself, it waits over two minutes for a server that does not answer.
+    "psycopg": {"connect_timeout": 10},
+}
 
 # A reader sees one state throughout. Writers take turns, and take the lock at once, because a
 # reader that turns writer is refused, not queued.
@@ -53,7 +57,8 @@ class Connector:
         self.path = Path(url.database or "") if is_sqlite else None
         # Options are left out of the name, since a password can be one.
         self.name = str(self.path or url.set(query={}).render_as_string(hide_password=True))
-        self._secrets = [url.password, *url.normalized_query.get("password", ())]
+        options = [v for key, own in url.normalized_query.items() if "password" in key for v in own]
+        self._secrets = [url.password, *options]
         self._is_checked = not is_sqlite
         with self._explaining(SQLAlchemyError, ImportError, ValueError):
             self._engine = _engine(url)
@@ -100,6 +105,8 @@ class Connector:
             yield
         except caught as error:
             cause = str(getattr(error, "orig", None) or getattr(error, "strerror", None) or error)
+            if getattr(error, "name", None) == "psycopg":
+                cause = "its driver is an extra; in autotune's clone, pip install '.[postgresql]'"
             for secret in filter(None, self._secrets):
                 cause = cause.replace(secret, "***")
             raise DatabaseError(f"cannot use {self.name} as a database: {cause}") from None
@@ -144,14 +151,15 @@ def _url(place: Path | str) -> sql.URL:
         ) from None
     if url.password and place.count("@") > 1 + str(url.username).count("@"):
         raise DatabaseError("the database's URL has more than one @; write the others as %40")
-    return url
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
 
 
 @lru_cache(maxsize=16)
 def _engine(url: sql.URL) -> sql.Engine:
     """Shared, because an engine holds the compiled statements. It holds no connection, so a fork
     inherits none, and a file that is replaced or deleted is seen to be."""
-    options = _SQLITE_OPTIONS if url.get_backend_name() == "sqlite" else {}
+    defaults = _OPTIONS.get(url.get_driver_name(), {})
+    options = {name: value for name, value in defaults.items() if name not in url.query}
     return sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
 
 

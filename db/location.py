@@ -6,10 +6,13 @@ from pathlib import Path
 
 import platformdirs
 
+from autotune.errors import DatabaseError
+
 Location = str | os.PathLike[str]
 
 # A SQLite URL with no options or escapes, which is a path by another spelling.
 _PLAIN_SQLITE = re.compile(r"sqlite(?:\+pysqlite)?:///([^?%:]+)")
+_BROKEN_URL = re.compile(r"[\w+]+(:/|//|:\\*)[^/]*:[^/]*@")
 
 
 def named(location: Location | None) -> Location | None:
@@ -24,4 +27,7 @@ def resolve(location: Location | None) -> Path | str:
         if not (plain := _PLAIN_SQLITE.fullmatch(location)):
             return location
         location = plain[1]
+    # Taken for a path, it would be printed with its password, and made into folders.
+    if isinstance(location, str) and _BROKEN_URL.match(location):
+        raise DatabaseError("the database looks like a URL, which needs a colon and two slashes")
     return Path(location).expanduser().absolute()

@@ -50,6 +50,12 @@ class Profile:
     peak: float  # operations a second, in registers
     bandwidth: float  # bytes a second, streaming over as many
 
+    @property
+    def limit(self) -> float:
+        """Seconds: the longer of the arithmetic at the peak, and a pass over the bytes."""
+        pairs = (self.operations, self.peak), (self.bytes, self.bandwidth)
+        return max(amount / speed if speed else 0 for amount, speed in pairs)
+
 
 @dataclass(frozen=True)
 class Best:

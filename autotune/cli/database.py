@@ -1,6 +1,5 @@
 """The `db` commands."""
 
-import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,53 +8,43 @@ import typer
 
 from autotune.cli import display
 from autotune.cli.arguments import UsageError
-from autotune.cli.options import Cpu, Db, Json, Threads, Words, resolve
-from autotune.compiler.target import MAX_THREADS
+from autotune.cli.options import (
+    Cpu,
+    Db,
+    Json,
+    OnlyCpu,
+    OnlyThreads,
+    OnlyWords,
+    OnlyWorkload,
+    Since,
+    Threads,
+    Words,
+    age,
+    one_of,
+    resolve,
+)
 from autotune.database import Database
 from autotune.db.values import STATUSES
 from autotune.errors import Error
+from autotune.spelling import printable
 
 app = typer.Typer(
-    help="Look into the database, share it, and prune it.",
+    help="Look into the database, share it, and prune it.\n\n\b\nExample: autotune db list",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-def _age(text: str) -> timedelta:
-    if not (found := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhdw])", text)):
-        raise typer.BadParameter(f"{text!r} is no age; write one as 30s, 10m, 12h, 90d or 4w")
-    return timedelta(**{_UNITS[found[2]]: float(found[1])})
-
-
-def _status(text: str) -> str:
-    if text not in STATUSES:
-        raise typer.BadParameter(f"{text!r} is not one of {', '.join(STATUSES)}")
-    return text
 
 
 def _flag(name: str, help: str) -> Any:
     return typer.Option(name, help=help)
 
 
-_WORDS = "Only workloads with these whole words, as `db list` shows them; * stands for any text."
-OnlyWorkload = Annotated[str | None, typer.Option("--workload", metavar="WORDS", help=_WORDS)]
-OnlyCpu = Annotated[str | None, typer.Option("--target", help="Only this CPU; `host` is this one.")]
-OnlyThreads = Annotated[
-    int | None, typer.Option("--threads", min=1, max=MAX_THREADS, help="Only this many threads.")
-]
-Since = Annotated[
-    timedelta | None,
-    typer.Option(parser=_age, metavar="AGE", help="Only what is newer than this, such as 12h."),
-]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the latest so many.")]
 
 
 @app.command("list")
 def list_(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS]", help=_WORDS)] = None,
+    words: OnlyWords = None,
     cpu: OnlyCpu = None,
     threads: OnlyThreads = None,
     since: Since = None,
@@ -65,6 +54,7 @@ def list_(
 ) -> None:
     """Each tuned workload, on each target, the latest last.
 
+    \b
     Example: autotune db list matmul --target host --since 7d
     """
     source, text = Database(db), " ".join(words) if words else None
@@ -86,9 +76,10 @@ def best(
 ) -> None:
     """The stored best for a workload.
 
+    \b
     Example: autotune db best matmul 512x512 512x512
     """
-    workload, target = resolve(words, cpu, threads)
+    workload, target, _ = resolve(words, cpu, threads)
     source = Database(workload.location(db))
     if not (found := source.best(workload, target=target)):
         raise Error(f"{workload} is not tuned for {target} in {source.name}")
@@ -104,7 +95,9 @@ def trials(
     status: Annotated[
         list[str] | None,
         typer.Option(
-            parser=_status, metavar="|".join(STATUSES), help="Only these; may be repeated."
+            parser=lambda text: one_of(text, STATUSES),
+            metavar="|".join(STATUSES),
+            help="Only these; may be repeated.",
         ),
     ] = None,
     since: Since = None,
@@ -117,9 +110,10 @@ def trials(
 ) -> None:
     """The stored trials of a workload, group by group, oldest first.
 
+    \b
     Example: autotune db trials matmul 512x512 512x512 --fastest --limit 5
     """
-    workload, target = resolve(words, cpu, threads)
+    workload, target, _ = resolve(words, cpu, threads)
     source = Database(workload.location(db))
     found = source.trials(
         workload, target=target, status=status or (), since=since, fastest=fastest, limit=limit
@@ -142,6 +136,7 @@ def export(
 ) -> None:
     """Write records as text, a line each, in a stable order.
 
+    \b
     Example: autotune db export schedules.jsonl --bests-only
     """
     if str(file) == "-":
@@ -162,20 +157,21 @@ def import_(
 ) -> None:
     """Merge an export into the database, all of it or none.
 
+    \b
     Example: autotune db import schedules.jsonl
     """
     destination = Database(db)
     done = destination.import_(file)
     if json:
         return display.as_json(done)
-    return print(display.printable(f"added {display.tally(done)} to {destination.name}"))
+    return print(printable(f"added {display.tally(done)} to {destination.name}"))
 
 
 @app.command()
 def prune(
     older_than: Annotated[
         timedelta | None,
-        typer.Option(parser=_age, metavar="AGE", help="Only what is older than this, such as 90d."),
+        typer.Option(parser=age, metavar="AGE", help="Only what is older than this, such as 90d."),
     ] = None,
     stale: Annotated[bool, _flag("--stale", "Only those of superseded search spaces.")] = False,
     other_machines: Annotated[bool, _flag("--other-machines", "Only other CPUs'.")] = False,
@@ -191,6 +187,7 @@ def prune(
 ) -> None:
     """Drop the trials that meet every condition given; with none, the stale ones. Bests stay.
 
+    \b
     Example: autotune db prune --older-than 90d --keep 20 --dry-run
     """
     if bests and (failed or keep):
@@ -216,4 +213,4 @@ def prune(
     if json:
         return display.as_json({**vars(done), "dry_run": dry_run})
     verb = "would drop" if dry_run else "dropped"
-    return print(display.printable(f"{verb} {display.tally(done)} from {source.name}"))
+    return print(printable(f"{verb} {display.tally(done)} from {source.name}"))

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -20,6 +21,7 @@ from rich.table import Table
 
 from autotune.db.lines import spell_moment
 from autotune.db.records import Summary, Tally, Trial
+from autotune.reporting.lexer import loop_lexer
 from autotune.spelling import counted, duration, printable, ratio, settings
 
 if TYPE_CHECKING:
@@ -32,12 +34,14 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 _LOG_INTERVAL = 2
 
 
-def remark(message: str) -> None:
-    err.print("\n".join(map(printable, message.split("\n"))))
+def remark(message: str, style: str = "") -> None:
+    err.print("\n".join(map(printable, message.split("\n"))), style=style)
 
 
 def as_json(document: Any) -> None:
     def plain(value: object) -> object:
+        if isinstance(value, Path):
+            return str(value)
         return spell_moment(value) if isinstance(value, datetime) else vars(value)
 
     print(json.dumps(document, indent=2, default=plain))
@@ -61,7 +65,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def code(text: str, language: str) -> None:
-    coloured = Syntax(text, language, theme="ansi_dark")
+    coloured = Syntax(text, loop_lexer() if language == "python" else language, theme="ansi_dark")
     out.print(coloured.highlight(text) if out.is_terminal else text)
 
 

@@ -1,36 +1,59 @@
 """The commands. Exit status: 0 done, 1 failed or nothing found, 2 wrong usage, 130 interrupted."""
 
+import math
+import re
 import sys
+import time
 import warnings
-from enum import StrEnum
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from autotune.cli import database, display
+from autotune import clock
+from autotune.cli import database, display, inspection, writing
 from autotune.cli.arguments import UsageError
-from autotune.cli.comparison import compare
-from autotune.cli.options import Cpu, Db, Json, Threads, Words, resolve
-from autotune.compiled import prepare
+from autotune.cli.catalogue import CATALOGUE
+from autotune.cli.options import Cpu, Db, Json, Threads, Words, age, resolve
 from autotune.database import Database
 from autotune.errors import Error
 
 app = typer.Typer(
-    help="Search for a workload's fastest schedule, store it, and apply it.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-app.add_typer(database.app, name="db")
 
 
-class Stage(StrEnum):
-    LOOPS = "loops"
-    LOWERED = "lowered"
-    LLVM = "llvm"
-    ASM = "asm"
-    SPACE = "space"
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"autotune {version('autotune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Search for a workload's fastest schedule, store it, and apply it.
+
+    \b
+    Example: autotune tune matmul 512x512 512x512 --seconds 10
+    """
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = age(text).total_seconds()
+    if not 0 < seconds < math.inf:
+        raise typer.BadParameter(f"{text} is not a positive number")
+    return seconds
 
 
 @app.command()
@@ -39,7 +62,12 @@ def tune(
     trials: Annotated[
         int | None, typer.Option(min=1, help="Stop after this many candidates.")
     ] = None,
-    seconds: Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")] = None,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--seconds", parser=_seconds, metavar="S", help="End after this long: 10, 5m."
+        ),
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="Seed the proposals.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes that compile.")] = None,
     db: Db = None,
@@ -49,18 +77,21 @@ def tune(
 ) -> None:
     """Search, and store the best. With no budget, stops when the gains do.
 
+    \b
     Example: autotune tune matmul 512x512 512x512 --seconds 10
     """
     from autotune.tuner.tune import tune  # the other commands need not wait for Optuna
 
-    workload, target = resolve(words, cpu, threads)
+    workload, target, _ = resolve(words, cpu, threads)
     stored = Database(workload.location(db)).name
+    # The budget is the whole command's. With none of it left, only the default is measured.
+    left = seconds and max(seconds - (time.monotonic() - clock.STARTED), 1e-3)
     try:
-        with display.live(trials, seconds) as progress:
+        with display.live(trials, left) as progress:
             result = tune(
                 workload,
                 trials=trials,
-                seconds=seconds,
+                seconds=left,
                 seed=seed,
                 db=db,
                 target=target,
@@ -68,7 +99,7 @@ def tune(
                 progress=progress,
             )
     except KeyboardInterrupt:
-        display.err.print(f"interrupted; the trials so far are stored in {stored}")
+        display.remark(f"interrupted; the trials so far are stored in {stored}")
         raise
     console = display.err if json else display.out
     if workload.partition.groups:
@@ -82,63 +113,30 @@ def tune(
         display.as_json(result)
 
 
-@app.command()
-def bench(
-    words: Words, db: Db = None, threads: Threads = None, cpu: Cpu = None, json: Json = False
-) -> None:
-    """Check and time the applied schedule beside the default and NumPy.
+app.command()(inspection.bench)
+app.command()(inspection.show)
+app.command()(writing.report)
+app.command("compile")(writing.compile_)
+app.add_typer(database.app, name="db")
 
-    Example: autotune bench softmax 1024x1024
+
+@app.command()
+def workloads(json: Json = False) -> None:
+    """List the built-in operators, each with a line to paste.
+
+    \b
+    Example: autotune workloads
     """
-    workload, target = resolve(words, cpu, threads)
-    found = compare(workload, db, target)
+    found = [
+        {"name": name, "about": about, "example": f"autotune tune {name} {arguments}"}
+        for name, (about, arguments) in CATALOGUE.items()
+    ]
     if json:
         return display.as_json(found)
-    display.heading(found.workload, found.target)
-    times = {
-        f"applied ({found.origin})": found.time,
-        "default": found.default_time,
-        "NumPy": found.numpy_time,
-    }
-    rows = [
-        (name, display.duration(time), display.ratio(found.numpy_time, time))
-        for name, time in times.items()
-    ]
-    return display.table(["", "time", "against NumPy"], rows)
-
-
-@app.command()
-def show(
-    words: Words,
-    stage: Annotated[
-        Stage, typer.Option(help="How far along to show the code; or the knobs.")
-    ] = Stage.LOOPS,
-    db: Db = None,
-    threads: Threads = None,
-    cpu: Cpu = None,
-    json: Json = False,
-) -> None:
-    """Print the applied schedule.
-
-    Example: autotune show matmul 512x512 512x512 --stage asm
-    """
-    workload, target = resolve(words, cpu, threads)
-    compiled, space = prepare(workload, None, db, target), workload.space(target)
-    if json:
-        about = {"workload": str(workload), "target": str(target), "origin": compiled.origin}
-        knobs = {"knobs": space.knobs, "size": space.size}
-        shown = knobs if stage is Stage.SPACE else {"source": compiled.source(stage)}
-        return display.as_json({**about, "config": compiled.config, **shown})
-    display.err.print(f"# {workload} on {target}: the {compiled.origin} schedule", style="dim")
-    if stage is not Stage.SPACE:
-        language = {Stage.LLVM: "llvm", Stage.ASM: "gas"}.get(stage, "python")
-        return display.code(compiled.source(stage), language)
-    rows = [
-        (knob.name, compiled.config[knob.name], knob.default, " ".join(map(str, knob.choices)))
-        for knob in space.knobs
-    ]
-    display.table(["knob", "applied", "default", "choices"], rows)
-    return display.out.print(display.counted(space.size, "config"))
+    for each in found:
+        display.out.print(f"# {each['about']}", style="dim")
+        display.out.print(each["example"])
+    return display.out.print("# Your own: autotune tune file.py:function 512x512", style="dim")
 
 
 # What a user's mistake raises: ours, or what NumPy or the user's own code would.
@@ -157,9 +155,18 @@ _MISTAKES = (
 )
 
 
+def _refuse_stray_passwords(words: list[str]) -> None:
+    """Anywhere but in its place, a URL would be quoted in the message that refuses it."""
+    for before, word in zip(["", *words], words):
+        has_password = re.search(r"://.*(:.*@|password=)", word)
+        if has_password and before != "--db" and not word.startswith("--db="):
+            raise UsageError("a URL with a password goes after --db, and nowhere else")
+
+
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: display.remark(f"warning: {message}")
     try:
+        _refuse_stray_passwords(sys.argv[1:])
         app(prog_name="autotune")
     except (UsageError, *_MISTAKES) as error:
         display.remark(f"error: {str(error) or type(error).__name__}")

@@ -11,7 +11,7 @@ from typing import Any
 
 import optuna
 
-from autotune.db.records import Best, History, Profile, Trial
+from autotune.db.records import Best, History, Trial
 from autotune.spelling import rate
 
 # With fewer timed trials, importances are noise.
@@ -34,12 +34,6 @@ class KnobFinding:
     settings: list[Setting]
 
 
-def limit_seconds(profile: Profile) -> float:
-    """The longer of the arithmetic at the peak, and a streaming pass over the same bytes."""
-    pairs = (profile.operations, profile.peak), (profile.bytes, profile.bandwidth)
-    return max(amount / speed if speed else 0 for amount, speed in pairs)
-
-
 def throughput(history: History) -> tuple[str, float | None]:
     """A workload's rate, and its share of the limit, if all its tuned groups have a profile."""
     tuned = [(part.uses, best.profile) for part, best, _ in history.groups if best]
@@ -48,7 +42,7 @@ def throughput(history: History) -> tuple[str, float | None]:
         return "-", None
     operations = sum(uses * profile.operations for uses, profile in known)
     nbytes = sum(uses * profile.bytes for uses, profile in known)
-    limit = sum(uses * limit_seconds(profile) for uses, profile in known)
+    limit = sum(uses * profile.limit for uses, profile in known)
     return rate(operations, nbytes, seconds), limit / seconds
 
 

@@ -11,7 +11,6 @@ import jinja2
 import pygments
 from markupsafe import Markup
 from pygments.formatters import HtmlFormatter
-from pygments.lexers.python import PythonLexer
 
 from autotune import spelling
 from autotune.database import Database, using_file
@@ -19,6 +18,7 @@ from autotune.db.exchange import replacing
 from autotune.db.records import History
 from autotune.errors import Error
 from autotune.reporting import charts, findings
+from autotune.reporting.lexer import loop_lexer
 from autotune.search_space.knobs import turned
 from autotune.workload import TargetLike, Workload
 
@@ -74,6 +74,4 @@ def _as_text(value: object) -> object:
 
 
 def _highlighted(code: str) -> Markup:
-    return Markup(
-        pygments.highlight(str(_as_text(code)), PythonLexer(), HtmlFormatter(nowrap=True))
-    )
+    return Markup(pygments.highlight(str(_as_text(code)), loop_lexer(), HtmlFormatter(nowrap=True)))

@@ -102,16 +102,17 @@ def _lines(stmt: Stmt, notes: Notes) -> Iterator[str]:
 
 def _store_lines(store: Store) -> Iterator[str]:
     printer, target = _Printer(), show(store.target)
-    if store.reducer and store.first is not FALSE:
-        yield f"if {show(store.first)}: {target} = {identity(store.reducer, store.value.dtype)}"
+    reducer = None if store.first is TRUE else store.reducer
+    if reducer and store.first is not FALSE:
+        yield f"if {show(store.first)}: {target} = {identity(reducer, store.value.dtype)}"
     yield from printer.name_shared(store.value)
     value = printer.text(store.value)
-    if store.reducer is None:
+    if reducer is None:
         yield f"{target} = {value}"
-    elif symbol := OPERATIONS[store.reducer].symbol:
+    elif symbol := OPERATIONS[reducer].symbol:
         yield f"{target} {symbol}= {value}"
     else:
-        yield f"{target} = {store.reducer}({target}, {value})"
+        yield f"{target} = {reducer}({target}, {value})"
 
 
 class _Printer:

@@ -1,5 +1,6 @@
 import json
 import sys
+import time
 import warnings
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ def cli(monkeypatch, capfd, tmp_path):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(line):
+        monkeypatch.setattr("autotune.clock.STARTED", time.monotonic())
         monkeypatch.setattr(sys, "argv", ["autotune", *line.split()])
         with warnings.catch_warnings(), pytest.raises(SystemExit) as ended:
             main()

@@ -90,10 +90,10 @@ def test_prune_with_no_filter_drops_only_stale_trials_and_says_so(cli):
     ("line", "status", "message"),
     [
         ("list h", 1, "no tuned workload"),
-        ("list --since 3", 2, "is no age"),
+        ("list --since 3", 2, "is no length of time"),
         ("list --limit 0", 2, "--limit"),
         ("trials softmax 8 --status good", 2, "not one of ok"),
-        ("prune --older-than -1d", 2, "is no age"),
+        ("prune --older-than -1d", 2, "is no length of time"),
         ("prune --failed --bests", 2, "do not go with --bests"),
         ("prune --workload= --keep 0", 1, "must not be empty"),
         ("export -", 2, "name a file"),

@@ -16,6 +16,7 @@ from autotune.errors import DatabaseError
 from tests.agree import floats
 from tests.db.damaged import contents, execute
 from tests.db.samples import pretend_tuned
+from tests.db.servers import only_sqlite
 
 X = floats(64, 64)
 NOBODY = 65534
@@ -62,13 +63,14 @@ def test_strict_refuses_a_workload_until_it_is_tuned(monkeypatch):
 
 
 @pytest.mark.parametrize("spoil", [lambda c: {"unknown": 1}, lambda c: dict.fromkeys(c, -1), list])
-def test_a_malformed_config_is_not_applied(store, spoil):
+def test_a_malformed_config_is_not_applied(place, store, spoil):
     subject = pretend_tuned(store, double.workload(X))
     store.set_best(subject, Best(spoil(store.best(subject).config), 1.0, 2.0))
     with pytest.warns(match="malformed"):
-        assert applied(store.name) == "default"
+        assert applied(place("at.db")) == "default"
 
 
+@only_sqlite
 def test_a_config_of_another_version_of_the_space_does_not_count_as_tuned(store):
     pretend_tuned(store, double.workload(X))
     execute(store.name, "update groups set space = 'older'")

@@ -13,6 +13,7 @@ from autotune.db.store import Store
 from autotune.errors import DatabaseError
 from tests.db.damaged import contents
 from tests.db.samples import MACHINE, PROFILE, SUBJECT, fill
+from tests.db.servers import only_sqlite
 from tests.db.test_versions import restore
 
 
@@ -27,16 +28,16 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def exported(file):
+def exported(place, file):
     def export(name, **filters):
-        at.Database(name).export(file, **filters)
+        at.Database(place(name)).export(file, **filters)
         return file.read_bytes().decode()
 
     return export
 
 
 @pytest.fixture
-def text(store, exported):
+def text(place, store, exported):
     fill(store, "g 4x4 ü", age=3)
     fill(store, "f 8x8", age=2)
     fill(store, "f 8x8", replace(MACHINE, threads=1), age=1)
@@ -44,33 +45,35 @@ def text(store, exported):
 
 
 def test_an_import_restores_every_record_and_a_second_changes_nothing(
-    tmp_path, store, file, text, exported
+    place, everything, store, file, text, exported
 ):
-    copy = at.Database("copy.db")
+    copy = at.Database(place("copy.db"))
     assert copy.import_(file) == Tally(trials=12, bests=3)
     assert {history.groups[0][1].profile for history in copy.histories()} == {PROFILE}
-    before = contents(tmp_path)
-    assert copy.import_(file) == at.Database("at.db").import_(file) == Tally(0, 0)
-    assert contents(tmp_path) == before
+    before = everything()
+    assert copy.import_(file) == at.Database(place("at.db")).import_(file) == Tally(0, 0)
+    assert everything() == before
     assert copy.list() == store.summaries() and exported("copy.db") == text
     subject = replace(SUBJECT, group="group of f 8x8", family="family")
-    assert repr(Store("copy.db").trials(subject)) == repr(store.trials(subject))
-    found = [sorted(map(repr, each.neighbours(subject))) for each in (store, Store("copy.db"))]
+    assert repr(Store(place("copy.db")).trials(subject)) == repr(store.trials(subject))
+    found = [
+        sorted(map(repr, each.neighbours(subject))) for each in (store, Store(place("copy.db")))
+    ]
     assert found[0] == found[1] and len(found[0]) == 2
 
 
-def test_new_records_only_add_lines(store, text, exported):
+def test_new_records_only_add_lines(place, store, text, exported):
     fill(store, "a 2x2")
     store.add_trial(replace(SUBJECT, group="group of f 8x8"), Trial({"tile": 16}, "ok", 1.0))
     old, new = text.splitlines(), exported("at.db").splitlines()
     assert [line for line in new if line in old] == old and len(new) == len(old) + 7
 
 
-def test_lines_in_any_order_give_the_same_records(file, text, exported):
+def test_lines_in_any_order_give_the_same_records(place, file, text, exported):
     header, *records = text.splitlines(keepends=True)
     random.Random(0).shuffle(records)
     file.write_text("".join([header, *records]))
-    at.Database("copy.db").import_(file)
+    at.Database(place("copy.db")).import_(file)
     assert sorted(exported("copy.db").splitlines()) == sorted(text.splitlines())
 
 
@@ -86,6 +89,7 @@ def test_lines_in_any_order_give_the_same_records(file, text, exported):
         lambda text: text.replace("\\u00fc", "ü"),
     ],
 )
+@only_sqlite
 def test_an_export_that_was_saved_again_imports_the_same(file, text, exported, save):
     file.write_bytes(save(text).encode())
     assert at.Database("copy.db").import_(file) == Tally(12, 3)
@@ -132,6 +136,7 @@ def with_field(kind, **fields):
         (with_field("workload", parts=[{}]), "prefix is missing"),
     ],
 )
+@only_sqlite
 def test_a_bad_line_is_named_and_nothing_is_imported(tmp_path, file, text, spoil, cause):
     records = [json.loads(line) for line in text.splitlines()]
     file.write_text(f"{text}\n{spoil(records)}\n")
@@ -155,28 +160,29 @@ def test_a_bad_line_is_named_and_nothing_is_imported(tmp_path, file, text, spoil
         (lambda text: b"\n", "is empty"),
     ],
 )
+@only_sqlite
 def test_what_is_no_export_is_told_so(file, text, save, cause):
     file.write_bytes(save(text))
     with pytest.raises(DatabaseError, match=cause):
         at.Database("copy.db").import_(file)
 
 
-def test_an_import_that_is_interrupted_adds_nothing(monkeypatch, tmp_path, file, text):
+def test_an_import_that_is_interrupted_adds_nothing(place, everything, monkeypatch, file, text):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    fill(Store("other.db"), "h")
-    before = contents(tmp_path)
+    fill(Store(place("other.db")), "h")
+    before = everything()
     monkeypatch.setattr("autotune.db.rows.write_makeup", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        at.Database("other.db").import_(file)
-    assert contents(tmp_path) == before
+        at.Database(place("other.db")).import_(file)
+    assert everything() == before
 
 
-def merge_both_ways(file, exported):
+def merge_both_ways(place, file, exported):
     for source, destination in ("ab", "ba"):
         exported(source)
-        at.Database(destination).import_(file)
+        at.Database(place(destination)).import_(file)
 
 
 @pytest.mark.parametrize(
@@ -188,39 +194,42 @@ def merge_both_ways(file, exported):
         (Best({"tile": 1}, 0.0, 0.0), "ok"),
     ],
 )
-def test_of_two_bests_the_sound_one_with_the_larger_gain_stays(file, exported, loser, status):
+def test_of_two_bests_the_sound_one_with_the_larger_gain_stays(
+    place, file, exported, loser, status
+):
     winner = Best({"tile": 2}, 2.0, 4.0)
-    Store("a").set_best(SUBJECT, winner)
-    Store("b").set_best(SUBJECT, loser)
-    Store("b").add_trial(SUBJECT, Trial(loser.config, status, 1.0))
-    merge_both_ways(file, exported)
-    assert Store("a").best(SUBJECT) == Store("b").best(SUBJECT) == winner
+    Store(place("a")).set_best(SUBJECT, winner)
+    Store(place("b")).set_best(SUBJECT, loser)
+    Store(place("b")).add_trial(SUBJECT, Trial(loser.config, status, 1.0))
+    merge_both_ways(place, file, exported)
+    assert Store(place("a")).best(SUBJECT) == Store(place("b")).best(SUBJECT) == winner
 
 
-def test_merged_databases_agree_and_list_the_space_that_was_tuned_last(file, exported):
-    old = fill(Store("a"), "f", space="old", age=9)
-    new = fill(Store("b"), "f", space="new", age=1)
-    fill(Store("a"), "g", age=5)
-    fill(Store("b"), "g", age=4)
-    merge_both_ways(file, exported)
+def test_merged_databases_agree_and_list_the_space_that_was_tuned_last(place, file, exported):
+    old = fill(Store(place("a")), "f", space="old", age=9)
+    new = fill(Store(place("b")), "f", space="new", age=1)
+    fill(Store(place("a")), "g", age=5)
+    fill(Store(place("b")), "g", age=4)
+    merge_both_ways(place, file, exported)
     assert exported("a").count('"trial"') == exported("b").count('"trial"') == 16
     for name in "ab":
-        at.Database(name).prune()
-        assert (Store(name).count(old), Store(name).count(new)) == (1, 4)
+        at.Database(place(name)).prune()
+        assert (Store(place(name)).count(old), Store(place(name)).count(new)) == (1, 4)
 
 
-def test_filters_choose_what_is_exported(file, text, exported):
+def test_filters_choose_what_is_exported(place, file, text, exported):
     def kinds(**filters):
         return [json.loads(line)["kind"] for line in exported("at.db", **filters).splitlines()[1:]]
 
     assert kinds(bests_only=True) == ["workload"] * 3 + ["best"] * 3
     assert kinds(workload="f", threads=1) == ["workload", "best", *["trial"] * 4]
-    assert at.Database("copy.db").import_(file) == Tally(4, 1)
-    assert [(s.workload, s.target) for s in at.Database("copy.db").list()] == [
+    assert at.Database(place("copy.db")).import_(file) == Tally(4, 1)
+    assert [(s.workload, s.target) for s in at.Database(place("copy.db")).list()] == [
         ("f 8x8", "znver4, 1 thread")
     ]
 
 
+@only_sqlite
 def test_an_old_schema_is_exported_as_it_is(tmp_path, file, exported):
     before = restore(1, tmp_path / "old.db").read_bytes()
     exported("old.db")
@@ -238,6 +247,7 @@ def test_an_old_schema_is_exported_as_it_is(tmp_path, file, exported):
         ("at.db", "none/export.jsonl", {}, "No such file"),
     ],
 )
+@only_sqlite
 def test_an_export_that_fails_changes_no_file(tmp_path, text, source, destination, filters, cause):
     before = contents(tmp_path)
     with pytest.raises(DatabaseError, match=cause):
@@ -245,6 +255,7 @@ def test_an_export_that_fails_changes_no_file(tmp_path, text, source, destinatio
     assert contents(tmp_path) == before
 
 
+@only_sqlite
 def test_an_export_follows_a_link_and_keeps_the_mode(tmp_path, file, text):
     file.write_text("old")
     file.chmod(0o640)

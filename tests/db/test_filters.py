@@ -9,19 +9,19 @@ import autotune as at
 from autotune.db.records import Part, Tally, Trial
 from autotune.workload import machine_of
 from tests.agree import floats
-from tests.db.damaged import contents
 from tests.db.samples import days_ago, fill, pretend_tuned
+from tests.db.servers import only_sqlite
 
 WEEK = timedelta(days=7)
 
 
 @pytest.fixture
-def database(store):
-    return at.Database(store.name)
+def database(place, store):
+    return at.Database(place("at.db"))
 
 
 @pytest.fixture
-def subjects(store):
+def subjects(place, store):
     here = machine_of(at.Target())
     return {
         "stale": fill(store, "matmul 8x8", here, space="old", age=40),
@@ -93,11 +93,11 @@ EVERY = ["stale", "matmul", "single", "foreign"]
     ],
 )
 def test_pruning_drops_what_it_says_and_no_more(
-    tmp_path, store, database, subjects, filters, left, bests
+    everything, store, database, subjects, filters, left, bests
 ):
     expected = Tally(sum(4 - len(tiles) for tiles in left.values()), len(bests))
-    before = contents(tmp_path)
-    assert database.prune(**filters, dry_run=True) == expected and contents(tmp_path) == before
+    before = everything()
+    assert database.prune(**filters, dry_run=True) == expected and everything() == before
     assert database.prune(**filters) == expected
     for name, subject in subjects.items():
         tiles = [trial.config["tile"] for trial in store.trials(subject)]
@@ -123,6 +123,7 @@ def test_pruning_a_workload_spares_a_group_that_another_uses(store, database):
     assert database.prune(workload="*", keep=0, bests=True) == Tally(4, 1)
 
 
+@only_sqlite
 def test_pruning_gives_space_back(tmp_path, store, database):
     store.add_trials(fill(store, "f"), [Trial({}, "failed", None, "x" * 1000)] * 1000)
     size = (tmp_path / "at.db").stat().st_size
@@ -130,8 +131,8 @@ def test_pruning_gives_space_back(tmp_path, store, database):
     assert (tmp_path / "at.db").stat().st_size < size / 10
 
 
-def test_pruning_creates_no_database(tmp_path, database):
-    assert database.prune(keep=0) == Tally(0, 0) and not contents(tmp_path)
+def test_pruning_creates_no_database(everything, database):
+    assert database.prune(keep=0) == Tally(0, 0) and not any(everything())
 
 
 @pytest.mark.parametrize(
@@ -146,8 +147,8 @@ def test_pruning_creates_no_database(tmp_path, database):
         {"keep": 3, "bests": True},
     ],
 )
-def test_a_filter_that_makes_no_sense_drops_nothing(tmp_path, database, subjects, filters):
-    before = contents(tmp_path)
+def test_a_filter_that_makes_no_sense_drops_nothing(everything, database, subjects, filters):
+    before = everything()
     with pytest.raises((ValueError, TypeError)):
         database.prune(**filters)
-    assert contents(tmp_path) == before
+    assert everything() == before

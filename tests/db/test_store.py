@@ -11,6 +11,7 @@ from autotune.db.store import Store
 from autotune.errors import DatabaseError
 from tests.db.damaged import NO_DATABASES, contents, execute
 from tests.db.samples import MACHINE, SUBJECT, fill
+from tests.db.servers import only_sqlite
 
 
 def test_trials_come_back_as_they_were_stored_and_in_order(store):
@@ -40,7 +41,7 @@ def test_a_new_best_replaces_the_old_even_if_its_time_is_longer(store):
         replace(SUBJECT, machine=replace(MACHINE, threads=1)),
     ],
 )
-def test_each_part_of_the_key_separates_records(store, other):
+def test_each_part_of_the_key_separates_records(place, store, other):
     store.set_best(SUBJECT, Best({"tile": 8}, 1.0, 2.0))
     store.add_trial(SUBJECT, Trial({"tile": 8}, "ok", 1.0))
     assert (store.best(other), store.trials(other), store.count(other)) == (None, [], 0)
@@ -48,7 +49,7 @@ def test_each_part_of_the_key_separates_records(store, other):
     assert [store.best(each).config["tile"] for each in (SUBJECT, other)] == [8, 4]
 
 
-def test_a_summary_adds_up_the_groups_by_their_uses(store):
+def test_a_summary_adds_up_the_groups_by_their_uses(place, store):
     second = replace(SUBJECT, group="second")
     for _ in range(2):
         store.add_workload("key", "f 8x8", MACHINE, [Part(SUBJECT, "a.", 1), Part(second, "b.", 3)])
@@ -73,6 +74,7 @@ def test_a_path_is_taken_literally(tmp_path, name):
     assert Store(tmp_path / name).count(SUBJECT) == 1
 
 
+@only_sqlite
 def test_a_url_names_the_same_database_as_its_path(tmp_path, store):
     Store(f"sqlite:///{tmp_path}/at.db").add_trial(SUBJECT, Trial({}, "ok", 1.0))
     assert store.count(SUBJECT) == 1
@@ -86,6 +88,7 @@ def test_a_url_that_cannot_keep_results_is_refused(url):
         Store(url)
 
 
+@only_sqlite
 def test_an_empty_file_becomes_a_database(tmp_path, store):
     (tmp_path / "at.db").touch()
     assert store.summaries() == []
@@ -94,6 +97,7 @@ def test_an_empty_file_becomes_a_database(tmp_path, store):
 
 
 @pytest.mark.parametrize("kind", NO_DATABASES)
+@only_sqlite
 def test_what_is_no_database_is_refused_and_left_alone(tmp_path, store, kind):
     make, message = NO_DATABASES[kind]
     make(tmp_path / "at.db")
@@ -111,7 +115,7 @@ def test_a_path_through_a_file_is_refused(tmp_path):
         Store(tmp_path / "file" / "at.db").summaries()
 
 
-def test_neighbours_are_of_the_same_family_or_group_on_the_same_cpu(store):
+def test_neighbours_are_of_the_same_family_or_group_on_the_same_cpu(place, store):
     own = replace(SUBJECT, family="family", shape=(8, 8))
     near = [
         replace(own, group="larger", shape=(16, 8)),
@@ -131,7 +135,7 @@ def test_neighbours_are_of_the_same_family_or_group_on_the_same_cpu(store):
     assert store.neighbours(SUBJECT) == expected[1:]
 
 
-def test_a_partly_tuned_workload_says_so_and_counts_all_its_trials(store):
+def test_a_partly_tuned_workload_says_so_and_counts_all_its_trials(place, store):
     second = replace(SUBJECT, group="second")
     store.add_workload("key", "f", MACHINE, [Part(SUBJECT, "a.", 1), Part(second, "b.", 1)])
     store.add_trials(second, [Trial({"tile": tile}, "ok", 1.0) for tile in (1, 2)])
@@ -168,6 +172,7 @@ def test_any_message_can_be_stored(store):
         "created = 'yesterday'",
     ],
 )
+@only_sqlite
 def test_a_malformed_row_is_left_out_with_a_warning_and_the_rest_stay(store, assignment):
     spoiled, sound = fill(store, "spoiled"), fill(store, "sound")
     execute(store.name, f"update bests set {assignment} where group_id = 1")
@@ -179,6 +184,7 @@ def test_a_malformed_row_is_left_out_with_a_warning_and_the_rest_stay(store, ass
         assert [summary.workload for summary in store.summaries()] == ["sound"]
 
 
+@only_sqlite
 def test_damage_that_a_write_would_not_meet_stops_it_too(tmp_path, store):
     subject, path = fill(store, "f"), tmp_path / "at.db"
     with closing(sqlite3.connect(path)) as connection:
@@ -195,6 +201,7 @@ def test_damage_that_a_write_would_not_meet_stops_it_too(tmp_path, store):
     assert contents(tmp_path) == before
 
 
+@only_sqlite
 def test_a_file_that_is_replaced_is_read_anew(tmp_path, store):
     subject = fill(store, "f")
     Store(tmp_path / "new.db").set_best(subject, Best({"tile": 99}, 1.0, 2.0))
@@ -221,6 +228,7 @@ def test_no_message_shows_a_password(url):
 
 
 @pytest.mark.parametrize("look_up", ["best", "trials", "count", "neighbours", "add_trials"])
+@only_sqlite
 def test_a_look_up_scans_no_table_that_grows(store, look_up):
     subject, plans = fill(store, "f"), []
 

@@ -33,7 +33,7 @@ def test_eight_processes_create_one_database_and_lose_no_trial(store):
     assert [summary.trials for summary in store.summaries()] == [400]
 
 
-def test_a_killed_writer_loses_only_the_transaction_that_it_was_in(tmp_path, store):
+def test_a_killed_writer_loses_only_the_transaction_that_it_was_in(store):
     committed = [Trial({"number": number}, "ok", 1.0) for number in range(20)]
 
     def write():
@@ -46,7 +46,8 @@ def test_a_killed_writer_loses_only_the_transaction_that_it_was_in(tmp_path, sto
 
     (writer := fork.Process(target=write)).start()
     writer.join()
-    assert writer.exitcode == -signal.SIGKILL and (tmp_path / "at.db").stat().st_size > 1 << 20
+    assert writer.exitcode == -signal.SIGKILL
+    assert not store.connector.path or store.connector.path.stat().st_size > 1 << 20
     assert store.trials(SUBJECT) == committed
     store.add_trial(SUBJECT, committed[0])
     assert store.count(SUBJECT) == 21
