@@ -43,6 +43,8 @@ class _Plan:
     blocks: dict[Axis, int]  # how many along each of the factors' own axes, and the deepest one
     is_by_columns: bool
     pack: str
+    pack_rows: str
+    is_triangle: bool
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,10 @@ def contraction(
     *_, result = stages
     operands = [other for other in stages if other not in (name, result)]
     producers = choose_places(context, stages, operands, ["block"])
-    loops = _apply(context, name, _choose(context, stages[name], pattern))
+    plan = _choose(context, stages[name], pattern)
+    loops = _apply(context, name, plan)
     if result != name:
-        _place_epilogue(context, result, stages[result], loops)
+        _place_epilogue(context, result, stages[result], loops, plan.is_triangle)
     place(context, producers, [{"block": loops.block}])
 
 
@@ -81,16 +84,20 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     )
     depths = [fewest, *(n for n in SIZES if fewest < n <= min(roles.depth // 32, deepest.extent))]
     parts = knobs.choice("depth_blocks", depths, count(roles.depth, _MOST_DEPTH * tile.terms))
-    blocks = roles.block_counts(
-        context, tile, roles.depth // parts * stage.buffer.dtype.size // tile.terms
-    )
+    is_triangle = roles.is_symmetric and knobs.flag("triangle", roles.is_worth_mirroring(tile))
+    depth_bytes = roles.depth // parts * stage.buffer.dtype.size // tile.terms
+    blocks = roles.block_counts(context, tile, depth_bytes, is_triangle)
     for axis in own:
         knob = f"blocks{axes.index(axis)}"
         wanted = knobs.choice(knob, [n for n in BLOCK_COUNTS if n <= axis.extent], blocks[axis])
         blocks[axis] = knobs.settle(knob, min(wanted, count(axis.extent, tile.size(axis))))
     is_by_columns = knobs.choice("order", ["columns", "rows"]) == "columns"
     pack = _choose_packing(context, roles, tile, blocks, is_by_columns)
-    return _Plan(roles, tile, blocks | {deepest: parts}, is_by_columns, pack)
+    pack_rows = "none"
+    if any(way.is_row_packable for way in ways):
+        pack_rows = _choose_row_packing(context, roles, tile, blocks, is_triangle)
+    blocks[deepest] = parts
+    return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle)
 
 
 def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]) -> Tile:
@@ -130,10 +137,28 @@ def _choose_packing(
     return context.knobs.settle("pack", level if roles.factor.buffers else "none")
 
 
+def _choose_row_packing(
+    context: Context, roles: Roles, tile: Tile, blocks: dict[Axis, int], is_triangle: bool
+) -> str:
+    """The broadcast factor is worth packing only if each of its steps is to a new cache line."""
+    panels = count(roles.column.extent, tile.size(roles.column))
+    default = "root" if is_triangle or panels < 4 * blocks[roles.column] else "block"
+    is_worth_it = roles.rows_thrash(context.target) and panels >= 4
+    levels = ["none", "block", "root"]
+    level = context.knobs.choice("pack_rows", levels, default if is_worth_it else "none")
+    is_possible = roles.is_row_packable and not tile.intrinsic
+    return context.knobs.settle("pack_rows", level if is_possible else "none")
+
+
 def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
     s, roles, tile = context.schedule, plan.roles, plan.tile
     sides = [roles.column_side, roles.row_side]
     own = [axis for side in (sides if plan.is_by_columns else sides[::-1]) for axis in side]
+    if plan.is_triangle:
+        sizes = {a: tile.size(a) for a in (roles.row, roles.column)}
+        names = dict(zip((var for axis in tile.axes for var in axis.vars), s.loops(name)))
+        copy = s.by_symmetry(name, {names[a.vars[0]]: n for a, n in sizes.items()}, tile.lanes)
+        context.share_out(s.loops(copy)[:-2])
     loops = loops_of(s, name, tile.axes)
     outer, middle, inner = {axis: loops[axis] for axis in roles.batch}, {}, {}
     for axis in own:
@@ -154,6 +179,11 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
     if plan.pack != "none":
         at = {"panel": middle[roles.column_side[-1]], "block": depth, "root": None}[plan.pack]
         _schedule_packing(context, s.pack(name, roles.side, at), plan, len(serial + unrolled))
+    if plan.pack_rows != "none":
+        at = depth if plan.pack_rows == "block" else None
+        _schedule_row_packing(
+            context, s.pack(name, 1 - roles.side, at), plan, len(serial + unrolled)
+        )
     for loop in copies:
         s.unroll(loop)
     s.vectorize(lanes)
@@ -186,9 +216,26 @@ def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) ->
         context.share_out(outer[: len(outer) - reduced])
 
 
-def _place_epilogue(context: Context, name: str, stage: Stage, loops: _Loops) -> None:
+def _schedule_row_packing(context: Context, name: str, plan: _Plan, reduced: int) -> None:
+    """A few steps at a time for all the tiles, so that both sides are walked by whole lines."""
+    s = context.schedule
+    *around, rows = s.loops(name)
+    *outer, tiles = around[:-reduced]
+    steps = s.fuse(*around[-reduced:]) if reduced > 1 else around[-1]
+    steps, few = s.split(steps, 8)
+    s.reorder(steps, tiles, few)
+    s.unroll(few)
+    s.vectorize(rows)
+    if plan.pack_rows == "root":
+        context.share_out([*outer, steps])
+
+
+def _place_epilogue(
+    context: Context, name: str, stage: Stage, loops: _Loops, is_triangle: bool
+) -> None:
     s, knobs = context.schedule, context.knobs
     level = knobs.choice("epilogue.place", ["tile", "block", "root"])
+    level = knobs.settle("epilogue.place", "root") if is_triangle else level
     # A tile's sums are finished only if the reduced axis is one block.
     if level == "tile" and s.extent(loops.depth) > 1:
         level = knobs.settle("epilogue.place", "block")

@@ -9,9 +9,10 @@ from itertools import product
 from math import prod
 
 from autotune.compiler.graph.axes import Axis, access_cost, count, lanes_for, step_of
-from autotune.compiler.graph.patterns import Contraction
-from autotune.compiler.ir.rewrite import loads
+from autotune.compiler.graph.patterns import Contraction, is_symmetric
+from autotune.compiler.ir.rewrite import loads, may_raise
 from autotune.compiler.ir.stage import Stage
+from autotune.compiler.target import Target
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile
 
@@ -59,6 +60,29 @@ class Roles:
         )
         # Packing a window would copy each element many times.
         self.is_window = any(len(index.vars) > 1 for load in accesses for index in load.indices)
+        self.is_symmetric = sum(map(len, pattern.own_axes)) == 2 and is_symmetric(
+            stage, self.row.vars[0], column.vars[0]
+        )
+        # The broadcast factor is one matrix, stored along its rows as a transposed one is.
+        self.broadcast = loads(pattern.factors[1 - self.side])
+        self.is_row_packable = (
+            len(self.broadcast) == len(self.row_side) == len(self.reduced) == 1
+            and step_of(self.broadcast[0], self.row.vars[-1]) == 1
+            and not may_raise(self.term)
+        )
+
+    def rows_thrash(self, target: Target) -> bool:
+        """Whether the lines that one tile broadcasts from leave L2 before the next tile needs
+        them. A stride that is a multiple of a power of two leaves most of a cache's sets unused."""
+        if not self.is_row_packable:
+            return False
+        [load] = self.broadcast
+        stride = abs(step_of(load, self.reduced[0].vars[-1]) or 0) * load.dtype.size
+        return min(self.depth, 1024) * max(stride & -stride, 64) > target.l2_bytes
+
+    def is_worth_mirroring(self, tile: Tile) -> bool:
+        """Whether the tiles that are skipped outweigh a transposing pass."""
+        return self.depth >= 32 and self.column.extent >= 2 * tile.size(self.column)
 
     def packing_cycles(self, lanes: int) -> float:
         """For one vector."""
@@ -99,7 +123,9 @@ class Roles:
         ]
         return sorted(sizes, key=step_cycles)
 
-    def block_counts(self, context: Context, tile: Tile, depth_bytes: int) -> dict[Axis, int]:
+    def block_counts(
+        self, context: Context, tile: Tile, depth_bytes: int, is_triangle: bool
+    ) -> dict[Axis, int]:
         """Into how many blocks to cut each axis, so that the busiest thread finishes first. Each
         block of rows packs the columns again, and each panel of columns reads the rows again."""
         axes, l2 = self.column_side + self.row_side, context.target.l2_bytes
@@ -117,7 +143,9 @@ class Roles:
             misses *= 1.1 if self.is_window and columns * depth_bytes > 4 * l2 else 1
             each = count(columns, tile.lanes) * (rows * misses / _ISSUE_WIDTH + packing) + rows / 4
             # Small blocks let a thread that is ahead take work from one that is behind.
-            return (count(blocks, context.threads) + 0.02 * (context.threads > 1)) * each
+            # Those of a triangle are unequal, and the last one leaves the other threads idle.
+            idle = 0.02 + (is_triangle and batches % context.threads > 0)
+            return (count(blocks, context.threads) + idle * (context.threads > 1)) * each
 
         def options(axis: Axis) -> list[int]:
             return [n for n in BLOCK_COUNTS if n <= min(tiles[axis], 16 * context.threads + 16)]

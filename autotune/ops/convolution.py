@@ -38,29 +38,30 @@ def conv2d(
         raise ValueError(f"conv2d: {filters} filters do not fill the blocks of the layout {layout}")
     spans = [(size - 1) * gap + 1 for size, gap in zip(window, dilations)]
     height, width = map(windows, x.shape[rows : rows + 2], spans, strides, widths)
-    image = padded(x, rows, widths, 0)
+    image, each = padded(x, rows, widths, 0), filters // groups
 
-    def convolve(n: Any, f: Any, h: Any, w: Any) -> Any:
-        first = f // (filters // groups) * depth if groups > 1 else 0
-
+    def convolve(n: Any, group: Any, f: Any, h: Any, w: Any) -> Any:
         def term(c: Any, r: Any, s: Any) -> Any:
-            y, z, channel = (
-                h * strides[0] + r * dilations[0],
-                w * strides[1] + s * dilations[1],
-                first + c,
-            )
+            y, z = h * strides[0] + r * dilations[0], w * strides[1] + s * dilations[1]
+            channel, tap = group * depth + c, weight[group * each + f, c, r, s]
             if block:
-                return image[n, channel // block, y, z, channel % block] * weight[f, c, r, s]
-            return (image[n, y, z, channel] if rows == 1 else image[n, channel, y, z]) * weight[
-                f, c, r, s
-            ]
+                return image[n, channel // block, y, z, channel % block] * tap
+            return (image[n, y, z, channel] if rows == 1 else image[n, channel, y, z]) * tap
 
-        total = at.sum((depth, *window), term)
-        return total if bias is None else total + bias[f]
+        total = at.sum((depth, *window), term, regroup=True)
+        return total if bias is None else total + bias[group * each + f]
+
+    def any_filter(n: Any, f: Any, h: Any, w: Any) -> Any:
+        return convolve(n, f // each, f % each, h, w) if groups > 1 else convolve(n, 0, f, h, w)
 
     if block:
         shape = (len(x), filters // block, height, width, block)
-        return at.compute(shape, lambda n, f, h, w, lane: convolve(n, f * block + lane, h, w))
+        return at.compute(shape, lambda n, f, h, w, lane: any_filter(n, f * block + lane, h, w))
+    # With an axis for the groups, each is a convolution of its own.
+    split = (groups, each) if min(groups, each) > 1 else (filters,)
+    element: Any = convolve if len(split) > 1 else any_filter
     if rows == 1:
-        return at.compute((len(x), height, width, filters), lambda n, h, w, f: convolve(n, f, h, w))
-    return at.compute((len(x), filters, height, width), convolve)
+        out = at.compute((len(x), height, width, *split), lambda n, h, w, *f: element(n, *f, h, w))
+        return out.reshape(len(x), height, width, filters)
+    out = at.compute((len(x), *split, height, width), element)
+    return out.reshape(len(x), filters, height, width)

@@ -15,8 +15,9 @@ def compute(shape: Extents, element: Callable[..., Any], dtype: Any = None) -> N
     return np.array([element(*index) for index in grid], dtype).reshape(shape)
 
 
-def sum(extents: Extents, term: Callable[..., Any]) -> Any:
-    """The sum of `term(k, ...)` over all indices below `extents`, in the terms' own dtype."""
+def sum(extents: Extents, term: Callable[..., Any], *, regroup: bool = False) -> Any:
+    """The sum of `term(k, ...)` over all indices below `extents`, in the terms' own dtype. With
+    `regroup`, a kernel may compute a convolution by Winograd's method."""
     terms = compute(extents, term)
     return terms.sum(dtype=terms.dtype)
 

@@ -14,6 +14,7 @@ from autotune.compiler.graph.nodes import (
     regions,
     with_regions,
 )
+from autotune.compiler.graph.products import with_axes_of_products
 from autotune.compiler.graph.ragged import without_lengths
 from autotune.compiler.graph.reductions import mark_reductions
 from autotune.compiler.graph.summation import in_blocks
@@ -66,7 +67,7 @@ def finish_region(
     """The last rewrites, for a region whose stages will not be lifted any further."""
     region = inline_stages(make_versions(region, outer, True), outer, keep)
     result: Region = []
-    for node in region:
+    for node in with_axes_of_products(region):
         if isinstance(node, Stage):
             first, *rest = with_wide_accumulator(_tidied(node))
             result += [*in_blocks(first), *rest]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from autotune.compiler.ir.expr import Expr, IfExpr, Op, Var
+from autotune.compiler.ir.rewrite import substitution
 from autotune.compiler.ir.stage import Stage
 
 
@@ -26,3 +27,13 @@ def contraction_of(stage: Stage) -> Contraction | None:
         for mine, theirs in ((left, right), (right, left))
     )
     return Contraction((left, right), (only_left, only_right)) if only_left and only_right else None
+
+
+def is_symmetric(stage: Stage, i: Var, j: Var) -> bool:
+    """Whether it defines a product that is the same with `i` and `j` exchanged, as `a @ a.T` is."""
+    extents, exchange = dict(stage.axes), substitution({i: j, j: i})
+    if not stage.defines or extents[i] != extents[j] or not (found := contraction_of(stage)):
+        return False
+    body, (left, right) = stage.body, found.factors
+    rest = (body.condition, body.otherwise) if isinstance(body, IfExpr) else ()
+    return exchange(left) is right and all(exchange(each) is each for each in rest)

@@ -13,7 +13,7 @@ from autotune.compiler.graph.nodes import (
     stages,
     with_regions,
 )
-from autotune.compiler.graph.patterns import contraction_of
+from autotune.compiler.graph.patterns import Contraction, contraction_of
 from autotune.compiler.ir.build import address, floordiv, if_expr, less, neutral
 from autotune.compiler.ir.expr import TRUE, ZERO, Const, Load, Var, affine_parts, as_index
 from autotune.compiler.ir.facts import Facts
@@ -26,6 +26,8 @@ from autotune.compiler.ir.types import Buffer, dense
 RUNNING_TERMS, _ADJACENT_TERMS = 128, 2048
 # Any reduction is cut into blocks of this many terms if it has too few results for many threads.
 _SHARED_TERMS, _FEW_RESULTS = 16384, 256
+# The most terms in a block of a deep product.
+_PRODUCT_TERMS = 1024
 # The iterations of an explicit loop that go into one partial sum; and those sums, into the next.
 _LOOP_TERMS = 1024, 32, 32
 
@@ -37,9 +39,11 @@ def in_blocks(stage: Stage) -> list[Stage]:
     s = sum(x[k]) over k < 10000    =>    p[b] = sum(x[b * 2048 + k]) over k < 2048, for b < 5
                                           s = sum(p[b]) over b < 5
     """
-    if not stage.reducer or stage.accumulates or contraction_of(stage):
+    if not stage.reducer or stage.accumulates:
         return [stage]
-    if stage.reducer == "add" and stage.buffer.dtype.is_float:
+    if pattern := contraction_of(stage):
+        most = _product_terms(stage, pattern)
+    elif stage.reducer == "add" and stage.buffer.dtype.is_float:
         most = _ADJACENT_TERMS if _is_adjacent(stage) else RUNNING_TERMS
     else:
         most = _SHARED_TERMS if math.prod(stage.shape) < _FEW_RESULTS else stage.points
@@ -61,11 +65,21 @@ def in_blocks(stage: Stage) -> list[Stage]:
     if extent % length:
         body = if_expr(less(position, extent), body, neutral(stage.reducer, dtype))
     # The partial results keep the layout of the input, so that both stages read it in order.
-    axes = stage.axes + outside if _is_adjacent(stage) else outside + stage.axes
+    axes = stage.axes + outside if _is_adjacent(stage) and not pattern else outside + stage.axes
     buffer = dense(f"{stage.name}_part", [extent for _, extent in axes], dtype)
     part = Load(buffer, tuple(each for each, _ in axes))
     first = replace(stage, target=part, axes=axes, over=((var, length), *inner), body=body)
     return [first, *in_blocks(replace(stage, over=outside, body=part))]
+
+
+def _product_terms(stage: Stage, pattern: Contraction) -> int:
+    """A product that is far deeper than wide is shared out along its depth, so that each thread
+    reads only its part of the factors."""
+    extents = dict(stage.axes)
+    width = max(math.prod(extents[var] for var in own) for own in pattern.own_axes)
+    if len(stage.over) > 1 or stage.terms < max(16 * width, 2 * _PRODUCT_TERMS) or width > 256:
+        return stage.terms
+    return -(-stage.terms // (1 << ((stage.terms - 1) // _PRODUCT_TERMS).bit_length()))
 
 
 def _is_adjacent(stage: Stage) -> bool:

@@ -39,6 +39,7 @@ class Stage:
     guard: Expr = TRUE
     source: str = ""
     lengths: tuple[tuple[Var, Expr], ...] = ()
+    regroups: bool = False  # its sum of products may be computed as other products, by Winograd
 
     @staticmethod
     def defining(buffer: Buffer, axes: Sequence[Var], body: Expr, source: str = "") -> Stage:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from autotune.compiler.ir.build import all_of, conjuncts, const, if_expr, in_range, neutral
-from autotune.compiler.ir.expr import FALSE, TRUE, Expr, IfExpr, Load, Op, Var
+from autotune.compiler.ir.expr import FALSE, TRUE, Const, Expr, IfExpr, Load, Op, Var, affine_parts
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.printer import show
 from autotune.compiler.ir.rewrite import (
@@ -127,7 +127,7 @@ def _padded(site: Site, update: Store, reduced: Sequence[For]) -> Stmt:
             case Store():
                 return replace(update, value=facts.simplify(_total(update.value)))
             case If(condition, then, otherwise) if otherwise is NOTHING:
-                parts = conjuncts(condition)
+                parts = conjuncts(facts.simplify(condition))
                 kept = all_of(p for p in parts if p.vars & summed or not p.vars & lanes)
                 return when(kept, visit(then, facts.assuming(kept)))
             case For(var, start, stop):
@@ -183,7 +183,16 @@ def _total(value: Expr) -> Expr:
     def guard(expr: Expr) -> Expr:
         if not isinstance(expr, Load):
             return expr
-        inside = all_of(map(in_range, expr.indices, expr.buffer.shape))
+        inside = all_of(map(_in_range, expr.indices, expr.buffer.shape))
         return if_expr(inside, expr, const(0, expr.dtype))
 
     return bottom_up(guard, lambda expr: expr.buffers)(value)
+
+
+def _in_range(index: Expr, extent: int) -> Expr:
+    """A quotient, as of a fused loop, is tested by its dividend, which partitioning can follow."""
+    for atom, factor in affine_parts(index)[0]:
+        match atom:
+            case Op("floordiv", (dividend, Const(int(divisor)))) if factor == 1 and divisor > 0:
+                return _in_range((index - atom) * divisor + dividend, extent * divisor)
+    return in_range(index, extent)

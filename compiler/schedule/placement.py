@@ -38,7 +38,7 @@ _LINE_BYTES = 64
 def inline(program: Program, name: str) -> Program:
     """Compute a stage wherever it is read, and drop its buffer."""
     action = f"inline {name}"
-    stage, loops = _untouched(program, name, action)
+    stage, loops = untouched(program, name, action)
     if stage.reducer:
         raise refusal(action, loops, "it is a reduction; use compute_at")
     rest = _without(program, stage, loops, action)
@@ -56,7 +56,7 @@ def compute_at(program: Program, name: str, at: str) -> Program:
     Each iteration has a buffer of its own, so overlapping tiles may run in parallel.
     """
     action = f"compute {name} at {at}"
-    stage, loops = _untouched(program, name, action)
+    stage, loops = untouched(program, name, action)
     rest = _without(program, stage, loops, action)
     if find_loop(program, at)[1] in Site.of(program, name, None, action).loops:
         raise refusal(action, loops, f"{at} is one of its own loops")
@@ -94,7 +94,7 @@ def reverse_compute_at(program: Program, name: str, at: str) -> Program:
     for j in range(32): u[j] = f(t[j])                  for i1 in ...: u[i0 * 8 + i1] = f(t[i1])
     """
     action = f"compute {name} at {at}"
-    stage, loops = _untouched(program, name, action)
+    stage, loops = untouched(program, name, action)
     if not program.is_staged:
         raise refusal(action, loops, "the program has explicit loops or writes; use compute_at")
     if find_loop(program, at)[1] in Site.of(program, name, None, action).loops:
@@ -139,7 +139,7 @@ def reads_pointwise(stage: Stage, load: Load) -> bool:
     return len(read) == len(own) and own == set(read)
 
 
-def _untouched(program: Program, name: str, action: str) -> tuple[Stage, Stmt]:
+def untouched(program: Program, name: str, action: str) -> tuple[Stage, Stmt]:
     """The definition of a stage whose nest is still the plain one, and that nest."""
     site = Site.of(program, name, None, action)
     store = site.store

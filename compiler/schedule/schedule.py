@@ -12,7 +12,7 @@ from autotune.compiler.ir.printer import show_program
 from autotune.compiler.ir.rewrite import stores, walk
 from autotune.compiler.ir.stmt import Kind, Program
 from autotune.compiler.ir.verifier import verified
-from autotune.compiler.schedule import caching, kinds, loops, placement, tensorize
+from autotune.compiler.schedule import caching, kinds, loops, placement, symmetry, tensorize
 from autotune.compiler.schedule.legality import obstacle
 from autotune.compiler.schedule.navigate import find_loop, find_stage, loops_in
 from autotune.errors import ScheduleError
@@ -178,6 +178,12 @@ class Schedule:
         names = [apart] if isinstance(apart, str) else apart
         self.program, inner = caching.cache_write(self.program, stage, at, names)
         return inner
+
+    @_step
+    def by_symmetry(self, stage: str, tile: dict[str, int], side: int = 8) -> str:
+        """Returns the stage that copies the triangle that is computed to the other."""
+        self.program, copy = symmetry.by_symmetry(self.program, stage, tile, side)
+        return copy
 
     @_step
     def lower_with(self, *, hoist: bool = True, partition: bool = True) -> None:

@@ -32,7 +32,7 @@ def compute(trace: Trace, shape: Any, element: Any, dtype: Any = None) -> Array:
     return replace(array, shape=extents)
 
 
-def reduction(reducer: str, trace: Trace, extents: Any, term: Any) -> Any:
+def reduction(reducer: str, trace: Trace, extents: Any, term: Any, *, regroup: Any = False) -> Any:
     over, region, start = as_shape(trace, extents), trace.cursor.region, next(trace.clock)
     position = len(region)
     if min(bounds(over), default=0) < 0:
@@ -44,7 +44,8 @@ def reduction(reducer: str, trace: Trace, extents: Any, term: Any) -> Any:
         kind = promoted(operand_type(value))
         reducer = reducer_for(reducer, kind is BOOL)
         total = trace.buffer("total" if reducer == "add" else reducer, (), kind)
-        trace.emit(Stage(Load(total, ()), (), convert(trace, value, kind), reducer, (), True))
+        update = Stage(Load(total, ()), (), convert(trace, value, kind), reducer, (), True)
+        trace.emit(replace(update, regroups=regroup is True))
     region.insert(position, Stage.defining(total, (), const(identity(reducer, kind), kind)))
     return as_scalar(trace, Array.of(total))
 
