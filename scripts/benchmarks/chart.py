@@ -29,6 +29,7 @@ def draw(results, path):
         for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown):
             title, peer_of = panels[name]
             rows = list(shown[name].items())[:_ROWS]
+            title += f" (first {_ROWS} of {len(shown[name])})" * (len(rows) < len(shown[name]))
             _panel(axes, title, [(k, ratio(row, peer_of(row)), peer_of(row)) for k, row in rows])
         figure.savefig(path, transparent=True, metadata={"Date": None})
 

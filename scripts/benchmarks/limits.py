@@ -2,6 +2,7 @@
 streaming pass over its bytes. Every thread runs its own share, and none waits for another."""
 
 import ctypes
+import math
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,8 @@ def limit(case, target):
 @cache
 def throughput(kind, target):
     """Operations a second: of a function on float32, or of multiply-adds in a dtype."""
+    if kind == "uint8" and "avx2" not in target.features:
+        return math.inf  # not measured, which leaves memory as the limit
     if kind not in _FUNCTIONS:
         return _multiply_adds(kind, target)
     function, size, steps = _FUNCTIONS[kind], 4096, 10_000

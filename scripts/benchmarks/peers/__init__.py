@@ -31,6 +31,11 @@ class Peer:
         return _MODULES[self.name]
 
     @property
+    def is_on_host(self):
+        """Otherwise it is held to AVX2."""
+        return self.target.cpu == at.Target().cpu
+
+    @property
     def module(self):
         return import_module(f"benchmarks.peers.{self.process}")
 

@@ -19,8 +19,8 @@ def prepare(peer, case, args):
     result, shape = globals()[case.operator](*inputs, *(array.shape for array in arrays))
     result.set_estimates([(0, extent) for extent in shape[::-1]])
     _fix_shape(result.output_buffer(), shape)
-    is_host = "avx512f" in peer.target.features
-    target = hl.get_host_target() if is_host else hl.Target("x86-64-linux-avx2-avx-f16c-fma-sse41")
+    avx2 = hl.Target("x86-64-linux-avx2-avx-f16c-fma-sse41")
+    target = hl.get_host_target() if peer.is_on_host else avx2
     pipeline = hl.Pipeline(result)
     scheduler = hl.AutoschedulerParams("Adams2019", {"parallelism": str(peer.target.threads)})
     pipeline.apply_autoscheduler(target, scheduler)

@@ -14,7 +14,7 @@ def prepare(peer, case, args):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = peer.target.threads, 3
     session = onnxruntime.InferenceSession(graph.model(last), options, ["CPUExecutionProvider"])
-    remark = "" if "avx512f" in peer.target.features else "not held to AVX2"
+    remark = "" if peer.is_on_host else "not held to AVX2"
     return lambda: session.run(None, graph.feeds), remark
 
 

@@ -15,8 +15,7 @@ def prepare(peer, case, args):
     inputs = [te.placeholder(array.shape, str(array.dtype)) for array in arrays]
     result = globals()[case.operator](*inputs)
     function = te.create_prim_func([*inputs, result])
-    is_host = "avx512f" in peer.target.features
-    cpu = tvm.target.codegen.llvm_get_system_cpu() if is_host else peer.target.cpu
+    cpu = tvm.target.codegen.llvm_get_system_cpu() if peer.is_on_host else peer.target.cpu
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": peer.target.threads})
     with tempfile.TemporaryDirectory() as scratch:
         key = case.operator, *case.sizes, cpu, peer.target.threads, peer.trials, tvm.__version__
