@@ -50,6 +50,8 @@ def search(best: Best, trials: Sequence[Trial]) -> str:
         axes.plot(numbers[is_timed], times[is_timed], "o", ms=3.2, mew=0, c=_BLUE, label="trial")
         so_far = np.fmin.accumulate(np.where(is_timed, times, np.nan))
         axes.step(numbers, so_far, where="post", c=_GREEN, lw=1.8, label="best so far")
+        if won := [n for n, trial in enumerate(trials) if trial.config == best.config]:
+            axes.plot(won[0] + 1, times[won[0]], "*", ms=12, mew=0, c=_GREEN, label="winner")
         axes.axhline(default, c=_FAINT, ls="--", lw=1, label="default")
         untimed = (
             (statuses == "slow", "^", _FAINT, "cut short"),
@@ -82,8 +84,8 @@ def roofline(best: Best, profile: Profile) -> str | None:
         limits = f"{figure(profile.bandwidth / 1e9)} GB/s, {figure(profile.peak / 1e9)} GFLOPS"
         axes.plot(across, roof, c=_INK, lw=1.5, label=limits)
         axes.fill_between(across, floor, roof, color=_BLUE, alpha=0.08, lw=0)
-        axes.plot(intensity, default, "o", ms=9, mfc="white", c=_FAINT, label="default")
-        axes.plot(intensity, tuned, "o", ms=6.5, c=_GREEN, label="best")
+        axes.plot(intensity, default, "o", ms=11, mfc="white", c=_FAINT, label="default")
+        axes.plot(intensity, tuned, "*", ms=12, mew=0, c=_GREEN, label="winner")
         axes.set(xscale="log", yscale="log", xlabel="operations a byte", ylabel="GFLOPS")
         axes.set(xlim=(across[0], across[-1]), ylim=(floor, max(roof[-1], tuned) * 1.5))
         for axis in (axes.xaxis, axes.yaxis):
@@ -105,8 +107,8 @@ def _svg(draw: Callable[[Axes], None]) -> str:
     with matplotlib.style.context(["default", _STYLE]):
         chart = Figure(figsize=(5.4, 2.9))
         draw(axes := chart.add_axes((0.125, 0.15, 0.855, 0.74)))
-        spacing = {"columnspacing": 1.1, "handletextpad": 0.4, "handlelength": 1.4}
-        axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 0.99), ncols=5, **spacing)
+        spacing = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.2}
+        axes.legend(loc="lower left", bbox_to_anchor=(-0.13, 0.99), ncols=6, **spacing)
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         chart.savefig(text := io.StringIO(), format="svg", metadata=blank, transparent=True)
     # Inside a page, it needs neither a prologue nor namespaces, and its groups' names would clash.
