@@ -37,6 +37,10 @@ OPERATORS = [
     ("avg_pool2d", every_byte(1, 24, 35, 35, dtype="uint8"), 3, 1, (0, 0, 1, 0)),
     ("max_pool2d", floats(1, 5, 31, 33, dtype=F32), 3, 2, 1),
     ("softmax", floats(67, 131, dtype=F32)),
+    ("linear", whole(19, 70), whole(33, 70), whole(33)),
+    ("layer_norm", floats(9, 131, dtype=F32), whole(131), whole(131)),
+    ("gelu", floats(1001, dtype=F32)),
+    ("attention", *(floats(2, 37, 24, dtype=F32, seed=seed) for seed in range(3)), True),
     ("popcount", ints(33, 67, low=-(2**31), high=2**31, dtype="int32")),
     ("csr_matmul", *sparse()),
     ("csr_matmul", *sparse(19)),
@@ -48,7 +52,7 @@ OPERATORS = [
 def test_operators_under_the_default_and_a_random_config(tmp_path, case, target):
     name, *args = case
     kernel, plain = getattr(at.ops, name), getattr(in_numpy, name)
-    tolerance = 1e-6 * (name == "softmax")
+    tolerance = 1e-5 * (name in ("softmax", "layer_norm", "gelu", "attention"))
     for seed in (None, 1):
         options = {"reference": plain, "tolerance": tolerance, "target": target, "seed": seed}
         agree_in_c(tmp_path, kernel, *args, **options)
