@@ -98,30 +98,8 @@ class Roles:
         return (1 / _ISSUE_WIDTH + packing + storing) * vectors
 
     def register_tiles(self, lanes: int, registers: int) -> list[tuple[int, int]]:
-        """Rows and vectors, the fastest first. The accumulators, a vector of one factor for each
-        column of them, and a broadcast of the other must all fit the registers."""
-        totals = self.row.extent, count(self.column.extent, lanes)
-
-        def step_cycles(size: tuple[int, int]) -> float:
-            """For one term of the sum over all tiles, the partial ones included."""
-            pieces = (
-                [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, totals)
-            )
-            # Where the window slides along the rows, their broadcasts stay live for its next step.
-            spills = self.rows_slide and (size[0] + 1) * (size[1] + 1) > registers
-            return (1 + spills) * sum(
-                high
-                * wide
-                * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))
-                for (rows, high), (vectors, wide) in product(*pieces)
-            )
-
-        sizes = [
-            (rows, vectors)
-            for vectors in range(1, min(totals[1], MOST_VECTORS) + 1)
-            for rows in range(1, min((registers - 1) // vectors - 1, MOST_ROWS, totals[0]) + 1)
-        ]
-        return sorted(sizes, key=step_cycles)
+        vectors = count(self.column.extent, lanes)
+        return register_tiles(self.row.extent, vectors, registers, self.rows_slide)
 
     def block_counts(
         self, context: Context, tile: Tile, depth_bytes: int, is_triangle: bool
@@ -155,3 +133,31 @@ class Roles:
             pairs = product(options(first), options(second))
             counts = min(({**counts, first: a, second: b} for a, b in pairs), key=total_cycles)
         return counts
+
+
+def register_tiles(
+    height: int, width: int, registers: int, rows_slide: bool = False
+) -> list[tuple[int, int]]:
+    """Rows and vectors, the fastest first. The accumulators, a vector of one factor for each
+    column of them, and a broadcast of the other must all fit the registers."""
+
+    def step_cycles(size: tuple[int, int]) -> float:
+        """For one term of the sum over all tiles, the partial ones included."""
+        pieces = (
+            [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, (height, width))
+        )
+        # Where the window slides along the rows, their broadcasts stay live for its next step.
+        spills = rows_slide and (size[0] + 1) * (size[1] + 1) > registers
+        return (1 + spills) * sum(
+            high
+            * wide
+            * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))
+            for (rows, high), (vectors, wide) in product(*pieces)
+        )
+
+    sizes = [
+        (rows, vectors)
+        for vectors in range(1, min(width, MOST_VECTORS) + 1)
+        for rows in range(1, min((registers - 1) // vectors - 1, MOST_ROWS, height) + 1)
+    ]
+    return sorted(sizes, key=step_cycles)

@@ -22,6 +22,7 @@ from autotune.search_space.custom import Template, explore, follow, text_of
 from autotune.search_space.knobs import Config, Knob, Knobs
 from autotune.search_space.nests import nests
 from autotune.search_space.tiled import tiled
+from autotune.search_space.winograd import is_winograd, winograd
 
 # Raise this when a knob keeps its name and choices but changes its meaning.
 TEMPLATES_VERSION = 1
@@ -34,7 +35,9 @@ def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tupl
     anchors = [(name, found) for name, stage in stages.items() if (found := contraction_of(stage))]
     # In a contraction, registers save the loads, and a multiply and an add are one.
     context = Context(group.program, target, Knobs(config), reuse=4 if anchors else 1)
-    if anchors:
+    if is_winograd(stages):
+        winograd(context, stages)
+    elif anchors:
         contraction(context, stages, *anchors[0])
     elif stages:
         tiled(context, stages)

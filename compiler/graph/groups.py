@@ -27,6 +27,7 @@ from autotune.compiler.graph.nodes import (
 from autotune.compiler.graph.optimize import finish_region, optimize
 from autotune.compiler.graph.patterns import contraction_of
 from autotune.compiler.graph.summation import with_partial_sums
+from autotune.compiler.graph.winograd import by_winograd
 from autotune.compiler.ir.build import cast
 from autotune.compiler.ir.dependence import carried
 from autotune.compiler.ir.digest import digest
@@ -116,6 +117,12 @@ def partition(graph: Graph) -> Partition:
                     stmts.append(when(condition, *(to_driver(arm, visible) for arm in arms)))
                 case _ if all(map(_is_trivial, nodes)):
                     stmts += [with_fresh_vars(to_stmt(node, visible)) for node in nodes]
+                case _ if fast := by_winograd(nodes):
+                    peaks = [load.buffer for load in loads(fast.is_safe)]
+                    checks = to_driver(fast.checks, visible.union(peaks))
+                    groups.extend(ways := [_group(way, visible) for way in (fast.group, nodes)])
+                    choice = when(fast.is_safe, *(Call(way.program) for way in ways))
+                    stmts.append(allocating(peaks, [checks, choice]))
                 case _:
                     groups.append(_group(nodes, visible))
                     stmts.append(Call(groups[-1].program))

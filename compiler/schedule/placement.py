@@ -16,7 +16,7 @@ from autotune.compiler.ir.rewrite import (
 )
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import NOTHING, Kind, Program, Stmt, block
-from autotune.compiler.ir.types import Buffer, dense
+from autotune.compiler.ir.types import Buffer, dense, staggered
 from autotune.compiler.schedule.legality import check_nesting
 from autotune.compiler.schedule.navigate import (
     Names,
@@ -200,4 +200,4 @@ def _tile_buffer(buffer: Buffer, shape: list[int]) -> Buffer:
         *shape[:-1],
         *(1 << (n - 1).bit_length() if n < line else -(-n // line) * line for n in shape[-1:]),
     ]
-    return replace(dense(buffer.name, padded, buffer.dtype), shape=tuple(shape))
+    return replace(staggered(dense(buffer.name, padded, buffer.dtype)), shape=tuple(shape))

@@ -42,6 +42,8 @@ def test_a_sampled_config_is_plain_data_that_the_template_follows_as_it_is(name)
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_the_default_has_work_for_64_threads(name):
     for part in at.space(WORKLOADS[name](), target=at.Target(threads=64)).parts.values():
+        if not part.group.program.outputs[0].shape:
+            continue  # Winograd's look at its operands, which is a microsecond's work
         loops = [s for s in walk(part.default_schedule.program.body) if isinstance(s, For)]
         assert max(loop.extent for loop in loops if loop.kind is Kind.PARALLEL) >= 48
 
