@@ -14,6 +14,7 @@ from autotune.compiler.ir.intrinsic import Intrinsic
 from autotune.compiler.ir.rewrite import loads, may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer
+from autotune.compiler.passes.stripmine import MAX_LANES
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.search_space.context import Context
 from autotune.search_space.intrinsics import fitting_intrinsic
@@ -24,6 +25,8 @@ _TILE_BUDGET = 600
 _SMALL_WINDOW = 64
 # Elements from which a row is worth walking on its own.
 _LONG_ROW = 256
+# Instructions for each element from which their latency, and not the loads, sets the pace.
+_LONG_CHAIN = 12
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Tile:
     unroll: int = 1  # of the reduction
     intrinsic: Intrinsic | None = None  # for the innermost reduced loop
     streams: bool = False  # the reduction's loops are outside the columns', with sums in memory
+    interleaves: bool = False  # the vectors go step by step together, as one wide one
     transposed: tuple[Buffer, ...] = ()  # operands that are contiguous along the rows
 
     @property
@@ -129,8 +133,10 @@ def _choose_size(
     # A long sum needs several accumulators to hide the latency of each addition.
     is_long = column.is_reduced or not (is_small or tile.streams)
     widest = max(count(axis.extent, context.least_lanes) for axis in offered)
-    vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long else 2)
-    vectors = max(min(vectors, room), count(_running_sums(stage), tile.lanes))
+    # So does a long chain of arithmetic, which one vector after another would only wait for.
+    interleaves = cost(stage.body) >= _LONG_CHAIN and not has_window(stage) and copies == 1
+    vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long or interleaves else 2)
+    vectors = max(min(vectors, max(room, 4 * interleaves)), count(_running_sums(stage), tile.lanes))
     vectors = knobs.settle(f"{label}vectors", min(vectors, count(column.extent, tile.lanes)))
 
     # Rows pay where they share loads: in a window, or in a long sum with a common operand.
@@ -140,7 +146,7 @@ def _choose_size(
     rows = knobs.settle(
         f"{label}rows", min(rows, max(room // vectors, 1), row.extent if row else 1)
     )
-    return replace(tile, rows=rows, vectors=vectors, unroll=unroll)
+    return replace(tile, rows=rows, vectors=vectors, unroll=unroll, interleaves=interleaves)
 
 
 def has_window(stage: Stage) -> bool:
@@ -188,6 +194,10 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
     levels, rows = {}, []
     if tile.row in loops:
         levels["row"], *rows = s.split(loops[tile.row], tile.rows)
+    if tile.interleaves and tile.vectors.bit_count() == 1:
+        together = min(tile.vectors, MAX_LANES // tile.lanes)
+        tile = replace(tile, vectors=tile.vectors // together, lanes=tile.lanes * together)
+        assert tile.column is not None
     steps, vectors, lanes = s.split(loops[tile.column], tile.vectors, tile.lanes)
     inner = []
     if tile.intrinsic:

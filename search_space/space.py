@@ -49,6 +49,7 @@ def instantiate(group: Group, target: Target, config: Mapping[str, Any]) -> tupl
 
 class GroupSpace:
     def __init__(self, group: Group, target: Target, template: Template | None = None) -> None:
+        target = Target(target.cpu, threads=1) if group.is_serial else target
         self.group, self.target, self._template = group, target, template
         self._author: object = TEMPLATES_VERSION
         if template:

@@ -77,7 +77,8 @@ def rehearse(
         kernel = NativeKernel(cached_object(emitted.llvm, target), emitted)
         spies[symbol] = spy(group, kernel, len(faults))
     program = lower_driver(workload.partition.driver, target)
-    driver = emit_program(program, "driver", target, callees=callees)
+    # On one thread, since the spies are Python.
+    driver = emit_program(program, "driver", Target(target.cpu, threads=1), callees=callees)
     imports = {name: ctypes.cast(f, ctypes.c_void_p).value or 0 for name, (_, f) in spies.items()}
     arrays = [allocate(buffer) for buffer in program.params]
     for buffer, array in zip(program.params, arrays):

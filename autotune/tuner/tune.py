@@ -111,7 +111,7 @@ def tune(
                 if real is None and needs_real_data(space.group):
                     unreached[part.prefix] = _leave_alone(store, part, space)
                     continue
-                fetch = partial(_fetch, workload, space)
+                fetch = partial(_fetch, workload, machine, space)
                 proposals = Proposals(space, strategy, seed)
                 search = Search(space, part.subject, proposals, store, pool, real, fetch)
                 search.glance(default)
@@ -159,7 +159,7 @@ def _counted(workload: Workload, target: Target, parts: list[Part], seen: Rehear
     """With the calls that each part had in the rehearsal."""
     space, calls = workload.space(target), Counter[GroupSpace]()
     for group in workload.partition.groups:
-        calls[space.part_of(group)] += max(seen.calls[group], 1)
+        calls[space.part_of(group)] += max(seen.calls[group] // target.threads**group.is_serial, 1)
     return [replace(part, uses=calls[space.parts[part.prefix]]) for part in parts]
 
 
@@ -177,8 +177,8 @@ def _arguments(seen: Rehearsal, space: GroupSpace) -> list[Array] | None:
     return None if found is None else list(found.values())
 
 
-def _fetch(workload: Workload, space: GroupSpace) -> list[Array] | None:
-    return _arguments(rehearse(workload, space.target, [space.group]), space)
+def _fetch(workload: Workload, target: Target, space: GroupSpace) -> list[Array] | None:
+    return _arguments(rehearse(workload, target, [space.group]), space)
 
 
 def _leave_alone(store: Store, part: Part, space: GroupSpace) -> Best:

@@ -78,7 +78,13 @@ class Memory:
             return self._write(index, value)
         lanes = max(value.lanes, len(index.pattern), *(term.lanes for term, _ in index.terms))
         value, align = spread(fn, value, lanes), f"align {self.dtype.size}"
-        if not index.is_regular or index.pattern != tuple(range(lanes)):
+        step = index.pattern[1] if index.is_regular and index.pattern else 0
+        is_short_stride = 1 < step <= _MAX_WINDOWS and index.pattern == (
+            *range(0, step * lanes, step),
+        )
+        if is_short_stride and self.target.can_mask(self.dtype.bits):
+            self._write_apart(index, value, spread(fn, mask, lanes), step)
+        elif not index.is_regular or index.pattern != tuple(range(lanes)):
             pointers = f"<{lanes} x ptr> {align} {self._pointers(index, lanes)}"
             callee = f"@llvm.masked.scatter.{value.suffix}.v{lanes}p0"
             fn.call("void", callee, value.typed, pointers, spread(fn, mask, lanes).typed)
@@ -92,6 +98,22 @@ class Memory:
             pointer, callee = self._address(index), f"@llvm.masked.store.{value.suffix}.p0"
             fn.call("void", callee, value.typed, f"ptr {align} {pointer}", mask.typed)
         return None
+
+    def _write_apart(self, index: Index, value: Value, mask: Value, step: int) -> None:
+        """Every `step`th element, by spreading the lanes over a few masked vectors."""
+        fn, lanes = self.fn, value.lanes
+        for start in range(0, step * lanes, lanes):
+            places = range(start, start + lanes)
+            picks = [at // step for at in places]
+            if mask.known:
+                active = constants(
+                    [not at % step and mask.known[at // step] for at in places], BOOL
+                )
+            else:
+                active = shuffle(fn, [lanes if at % step else at // step for at in places], mask)
+            if any(active.known or [True]):
+                whole = _moved(index, start)._replace(pattern=tuple(range(lanes)))
+                self.store(whole, shuffle(fn, picks, value), active)
 
     def _address(self, index: Index, condition: Value = YES) -> str:
         """The first lane's address; or, unless `condition` holds, one that is safe to read."""

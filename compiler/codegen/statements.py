@@ -125,8 +125,8 @@ class _Emitter:
             case Poll():
                 flag = is_interrupted(self.fn)
                 self.fn.fail_unless(self.fn.value(f"icmp eq i64 {flag}, 0"), INTERRUPTED)
-            case Call(callee):
-                self.call(callee)
+            case Call():
+                self.call(stmt)
             case For(var, start, _, body, Kind.UNROLLED):
                 first = self.expressions().index(start)
                 for step in range(stmt.extent or 0):
@@ -178,6 +178,7 @@ class _Emitter:
         inner = _Emitter(module, name, self.target, buffers, used - written, len(varying) + 2)
         *outer, begin, end = (Value(f"%index{n}", INDEX) for n in range(len(varying) + 2))
         inner.indices = self.indices | dict(zip(varying, map(index_of, outer)))
+        inner.callees = self.callees
         inner.serial_loop(loop, begin, end)
 
         captured = [f"ptr {fn.offset('%scratch', self.scratch_used)}", start.typed, "ptr %pool"]
@@ -195,9 +196,13 @@ class _Emitter:
         self.reserve(threads * inner.scratch_needed)
         run_on_threads(fn, f"{name}.task", loop, count, threads, captured, perform)
 
-    def call(self, callee: Program) -> None:
-        fn, kernel = self.fn, self.callees[callee]
-        buffers = fn.array([f"ptr {self.memory[buffer].pointer}" for buffer in callee.params])
+    def call(self, call: Call) -> None:
+        fn, kernel, pointers = self.fn, self.callees[call.callee], []
+        for arg in call.args:
+            offset = materialize(fn, self.expressions().address(arg))
+            nbytes = operate(fn, "mul", offset, constant(arg.dtype.size, INDEX))
+            pointers.append(f"ptr {fn.offset(self.memory[arg.buffer].pointer, nbytes.text)}")
+        buffers = fn.array(pointers)
         scratch = f"ptr {fn.offset('%scratch', self.scratch_used)}"
         self.reserve(kernel.scratch)
         status = fn.call("i32", f"@{kernel.symbol}", f"ptr {buffers}", scratch, "ptr %pool")

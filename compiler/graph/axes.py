@@ -77,7 +77,7 @@ def access_cost(step: Step, lanes: int, is_store: bool = False) -> float:
     """What a vector access costs beyond a contiguous one, in instructions."""
     if step in (0, 1):
         return 0
-    is_shuffled = step is not None and abs(step) <= 4 and not is_store
+    is_shuffled = step is not None and abs(step) <= 4 and not (is_store and step < 0)
     return 2 * abs(step or 0) if is_shuffled else 2 * lanes
 
 

@@ -6,10 +6,14 @@ choice. What is left over is the driver: a program that calls the groups.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
+from autotune.compiler.graph.chaining import LEAST_BLOCKS, chained
+from autotune.compiler.graph.fusing import fuse
+from autotune.compiler.graph.layouts import in_planes
 from autotune.compiler.graph.loops import allocating, to_loops, to_program, to_stmt
 from autotune.compiler.graph.nodes import (
     Branch,
@@ -25,31 +29,30 @@ from autotune.compiler.graph.nodes import (
     writes,
 )
 from autotune.compiler.graph.optimize import finish_region, optimize
-from autotune.compiler.graph.patterns import contraction_of
 from autotune.compiler.graph.summation import with_partial_sums
+from autotune.compiler.graph.windows import Blocks
 from autotune.compiler.graph.winograd import by_winograd
-from autotune.compiler.ir.build import cast
+from autotune.compiler.ir.build import cast, floordiv
 from autotune.compiler.ir.dependence import carried
-from autotune.compiler.ir.digest import digest
-from autotune.compiler.ir.expr import FALSE, TRUE
+from autotune.compiler.ir.digest import digest, digest_text
+from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Load, Var, as_index
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import (
     evaluated,
     loads,
+    moved,
     stores,
+    substitute,
     substitution,
     walk,
     with_fresh_vars,
 )
 from autotune.compiler.ir.size import trips, work
 from autotune.compiler.ir.stage import Stage
-from autotune.compiler.ir.stmt import Call, For, Program, Stmt, Store, when
+from autotune.compiler.ir.stmt import Call, For, Kind, Program, Stmt, Store, block, origin_of, when
 from autotune.compiler.ir.types import INDEX, INT64, Buffer, dense
 from autotune.compiler.schedule.navigate import loops_in, ranges_along
-from autotune.compiler.schedule.placement import reads_pointwise
 
-# More stages than this make a search space too large to search well.
-MAX_STAGES = 12
 # A serial loop calls groups only if they are large enough to hide the call.
 _WORTH_A_CALL = 4096
 
@@ -60,14 +63,16 @@ class Group:
 
     nodes: Region
     program: Program
+    is_serial: bool = False  # each thread calls it for blocks of its own
 
     @cached_property
     def key(self) -> str:
-        return digest(self.program, loosely=True)
+        own = digest(self.program, loosely=True)
+        return digest_text(own, "serial") if self.is_serial else own
 
     @cached_property
     def family(self) -> str:
-        return digest(self.program, loosely=True, sizeless=True)
+        return digest_text(digest(self.program, loosely=True, sizeless=True), self.is_serial)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -101,41 +106,93 @@ def as_written(graph: Graph) -> Partition:
     return Partition(replace(program, body=Call(program)), (Group([], program),))
 
 
+@dataclass(frozen=True)
+class _Scope:
+    """What the driver has at hand at some point."""
+
+    buffers: frozenset[Buffer]
+    origins: dict[Buffer, Load]  # for each window among them, the element at which it starts
+    is_serial: bool = False  # inside a loop that is shared among the threads
+
+    def adding(self, buffers: Iterable[Buffer]) -> _Scope:
+        return replace(self, buffers=self.buffers.union(buffers))
+
+
 def partition(graph: Graph) -> Partition:
     groups: list[Group] = []
 
-    def to_driver(region: Region, outer: frozenset[Buffer]) -> Stmt:
-        visible = outer.union(own := locals_of(region, outer))
-        stmts: list[Stmt] = []
-        for nodes in _fuse(region, outer):
-            match nodes[-1]:
-                case Loop() as loop if _stays_in_driver(loop, visible):
-                    body = _with_index_in_memory(loop, finish_region(loop.body, visible))
-                    stmts.append(replace(loop.header, body=to_driver(body, visible)))
-                case Branch(condition) as branch:
-                    arms = (finish_region(arm, visible) for arm in regions(branch))
-                    stmts.append(when(condition, *(to_driver(arm, visible) for arm in arms)))
-                case _ if all(map(_is_trivial, nodes)):
-                    stmts += [with_fresh_vars(to_stmt(node, visible)) for node in nodes]
-                case _ if fast := by_winograd(nodes):
-                    peaks = [load.buffer for load in loads(fast.is_safe)]
-                    checks = to_driver(fast.checks, visible.union(peaks))
-                    groups.extend(ways := [_group(way, visible) for way in (fast.group, nodes)])
-                    choice = when(fast.is_safe, *(Call(way.program) for way in ways))
-                    stmts.append(allocating(peaks, [checks, choice]))
-                case _:
-                    groups.append(_group(nodes, visible))
-                    stmts.append(Call(groups[-1].program))
+    def to_driver(region: Region, outer: _Scope) -> Stmt:
+        parts = chained(region, outer.buffers, 1 if outer.is_serial else LEAST_BLOCKS)
+        if not any(isinstance(part, Blocks) for part in parts):
+            parts = [*(region := in_planes(region, locals_of(region, outer.buffers)))]
+        scope, stmts = outer.adding(own := locals_of(region, outer.buffers)), []
+        for blocks, run in groupby(parts, lambda part: isinstance(part, Blocks) and part):
+            if blocks:
+                stmts.append(in_blocks(blocks, scope))
+                continue
+            nodes = [part for part in run if not isinstance(part, Blocks)]
+            others = [node for node in region if node not in nodes]
+            whole = outer.buffers | reads(others) | writes(others)
+            stmts += [call(group, scope) for group in fuse(nodes, whole)]
         return allocating(own, stmts)
 
-    driver = Program(graph.inputs, graph.outputs, to_driver(graph.body, frozenset(graph.params)))
-    return Partition(driver, tuple(groups))
+    def call(nodes: Region, scope: _Scope) -> Stmt:
+        visible, origins = scope.buffers, scope.origins
+        match nodes[-1]:
+            case Loop() as loop if not origins and _stays_in_driver(loop, visible):
+                body = _with_index_in_memory(loop.var, finish_region(loop.body, visible))
+                return replace(loop.header, body=to_driver(body, scope))
+            case Branch(condition) as branch:
+                arms = (finish_region(arm, visible) for arm in regions(branch))
+                return when(condition, *(to_driver(arm, scope) for arm in arms))
+            case _ if all(_is_trivial(node, origins) for node in nodes):
+                return block(with_fresh_vars(to_stmt(node, visible)) for node in nodes)
+            case _ if fast := by_winograd(nodes):
+                peaks = [load.buffer for load in loads(fast.is_safe)]
+                checks = to_driver(fast.checks, scope.adding(peaks), may_cut=False)
+                ways = (as_group(way, scope) for way in (fast.group, nodes))
+                return allocating(peaks, [checks, when(fast.is_safe, *ways)])
+            case _:
+                return as_group(nodes, scope)
+
+    def as_group(nodes: Region, scope: _Scope) -> Call:
+        groups.append(group := _group(nodes, scope.buffers, scope.is_serial))
+        windows = {b: at for b, at in scope.origins.items() if b in group.program.params}
+        return Call(group.program, windows)
+
+    def in_blocks(blocks: Blocks, outer: _Scope) -> Stmt:
+        """Where there are too few blocks to share out, their groups use the threads themselves."""
+        origins = dict(outer.origins)
+        for window, origin in blocks.origins.items():
+            base = origins.get(origin.buffer) or origin_of(origin.buffer)
+            origins[window] = moved(base, origin.indices)
+        is_shared = not outer.is_serial and len(blocks.numbers) >= LEAST_BLOCKS
+        scope = _Scope(outer.buffers.union(origins), origins, outer.is_serial or is_shared)
+        body = to_driver(_with_index_in_memory(blocks.var, blocks.body), scope)
+        return _over_blocks(blocks, body, Kind.PARALLEL if is_shared else Kind.SERIAL)
+
+    body = to_driver(graph.body, _Scope(frozenset(graph.params), {}))
+    return Partition(Program(graph.inputs, graph.outputs, body), tuple(groups))
 
 
-def _is_trivial(node: Node) -> bool:
-    """Too little work to be worth a schedule."""
-    return isinstance(node, Fail) or (
-        isinstance(node, Stage) and (node.points == 1 or node.guard is FALSE)
+def _over_blocks(blocks: Blocks, body: Stmt, kind: Kind) -> Stmt:
+    """Blocks that are cut into blocks again make one loop, so that threads can share them all."""
+    var, numbers = blocks.var, blocks.numbers
+    if len(numbers) == 1:
+        return substitute(body, {var: as_index(numbers[0])})
+    if isinstance(body, For) and (inner := body.extent) and Kind.PARALLEL in (kind, body.kind):
+        outer, kind = floordiv(var, inner), Kind.PARALLEL
+        body = substitute(body.body, {var: outer, body.var: var - outer * inner})
+        numbers = range(len(numbers) * inner)
+    return For(var, ZERO, as_index(len(numbers)), body, kind)
+
+
+def _is_trivial(node: Node, origins: Container[Buffer]) -> bool:
+    """Too little work to be worth a schedule. Only a call can bind a window, though."""
+    if not isinstance(node, Stage):
+        return isinstance(node, Fail)
+    return node.guard is FALSE or (
+        node.points == 1 and not any(b in origins for b in node.reads | node.writes)
     )
 
 
@@ -162,56 +219,15 @@ def _stays_in_driver(loop: Loop, visible: frozenset[Buffer]) -> bool:
     return has_large_step(loop.body, visible) and not is_parallel(loop, visible)
 
 
-def _with_index_in_memory(loop: Loop, body: Region) -> Region:
+def _with_index_in_memory(var: Var, body: Region) -> Region:
     """A group takes only buffers, so it reads the driver's loop variable from one."""
-    cell = Stage.defining(dense(f"{loop.var.name}_now", (), INT64), (), cast(loop.var, INT64))
-    from_cell = substitution({loop.var: cast(cell.target, INDEX)})
+    cell = Stage.defining(dense(f"{var.name}_now", (), INT64), (), cast(var, INT64))
+    from_cell = substitution({var: cast(cell.target, INDEX)})
     body = [node.rewritten(from_cell) for node in body]
     return [cell, *body] if cell.buffer in reads(body) else body
 
 
-def _fuse(region: Region, outer: frozenset[Buffer]) -> list[Region]:
-    """From the last node back, a stage joins the group that holds all its readers."""
-    counts = Counter(buffer for node in region for buffer in node.writes)
-    groups: list[tuple[int, Region]] = []  # each with the position of its root
-    for at, node in reversed(list(enumerate(region))):
-        homes = [(end, nodes) for end, nodes in groups if not node.writes.isdisjoint(reads(nodes))]
-        if (
-            isinstance(node, Stage)
-            and node.defines
-            and node.buffer not in outer
-            and node.body.vars <= dict(node.extents).keys()  # a driver's index stays in the driver
-            and len(homes) == 1
-        ):
-            end, nodes = homes[0]
-            can_wait = counts[node.buffer] == 1 and node.reads.isdisjoint(
-                writes(region[at : end + 1])
-            )
-            if can_wait and _may_join(node, nodes):
-                nodes.insert(0, node)
-                continue
-        groups.append((at, [node]))
-    return [nodes for _, nodes in reversed(groups)]
-
-
-def _may_join(stage: Stage, group: Region) -> bool:
-    """A contraction comes only with elementwise stages: one after it, and any before."""
-    members = [node for node in group if isinstance(node, Stage)]
-    if len(members) < len(group) or len(members) >= MAX_STAGES:
-        return False
-    anchor = next((member for member in members if contraction_of(member)), None)
-    if anchor:
-        feeds_epilogue = anchor is not members[-1] and stage.buffer in members[-1].reads
-        return not stage.reducer and not feeds_epilogue
-    if not contraction_of(stage):
-        return True
-    root = members[-1]
-    uses = [load for load in loads(root.body) if load.buffer is stage.buffer]
-    is_elementwise = not root.reducer and root.guard is TRUE and len(members) == 1
-    return is_elementwise and len(uses) == 1 and reads_pointwise(root, uses[0])
-
-
-def _group(nodes: Region, visible: frozenset[Buffer]) -> Group:
+def _group(nodes: Region, visible: frozenset[Buffer], is_serial: bool) -> Group:
     """The parameters are in order of first use, so that equal groups have equal programs."""
     nodes = [with_partial_sums(node, Facts()) for node in nodes]
     shared = visible - writes(nodes[:-1])
@@ -222,4 +238,4 @@ def _group(nodes: Region, visible: frozenset[Buffer]) -> Group:
     params = [buffer for buffer in dict.fromkeys(used) if buffer in shared]
     outputs = [buffer for buffer in params if buffer in nodes[-1].writes]
     inputs = [buffer for buffer in params if buffer not in outputs]
-    return Group(nodes, to_program(nodes, inputs, outputs))
+    return Group(nodes, to_program(nodes, inputs, outputs), is_serial)

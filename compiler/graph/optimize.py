@@ -17,6 +17,7 @@ from autotune.compiler.graph.nodes import (
 from autotune.compiler.graph.products import with_axes_of_products
 from autotune.compiler.graph.ragged import without_lengths
 from autotune.compiler.graph.reductions import mark_reductions
+from autotune.compiler.graph.sharing import share_reductions
 from autotune.compiler.graph.summation import in_blocks
 from autotune.compiler.graph.versions import make_versions
 from autotune.compiler.graph.widening import with_wide_accumulator
@@ -67,6 +68,7 @@ def finish_region(
     """The last rewrites, for a region whose stages will not be lifted any further."""
     region = inline_stages(make_versions(region, outer, True), outer, keep)
     result: Region = []
+    region = region if keep else share_reductions(region, outer)
     for node in with_axes_of_products(region):
         if isinstance(node, Stage):
             first, *rest = with_wide_accumulator(_tidied(node))

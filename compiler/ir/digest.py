@@ -72,9 +72,7 @@ def digest(program: Program, loosely: bool = False, sizeless: bool = False) -> s
             case Store(target, _, reducer):
                 return names[target.buffer], reducer
             case Call(callee):
-                return digest(callee, loosely, sizeless), [
-                    names[buffer] for buffer in callee.params
-                ]
+                return digest(callee, loosely, sizeless), [names[arg.buffer] for arg in node.args]
             case _:
                 return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from autotune.compiler.ir.expr import (
 )
 from autotune.compiler.ir.operations import evaluate, identity
 from autotune.compiler.ir.printer import show
+from autotune.compiler.ir.rewrite import map_exprs, moved, redirection
 from autotune.compiler.ir.stmt import (
     Allocate,
     Block,
@@ -94,8 +96,11 @@ class _Machine:
                 self.run(body)
             case Raise(fault):
                 raise fault.error(fault.message)
-            case Call(callee):
-                self.run(callee.body)
+            case Call(callee, windows):
+                body = callee.body
+                for window, start in windows.items():
+                    body = map_exprs(body, redirection(window, partial(moved, start)))
+                self.run(body)
             case Block(stmts):
                 for inner in stmts:
                     self.run(inner)

@@ -77,8 +77,10 @@ def _lines(stmt: Stmt, notes: Notes) -> Iterator[str]:
             yield f"raise {error.__name__}({message!r})"
         case Poll():
             yield "stop_if_interrupted()"
-        case Call(callee):
-            buffers = ", ".join(buffer.name for buffer in callee.params)
+        case Call(callee, windows):
+            buffers = ", ".join(
+                f"from {show(windows[b])}" if b in windows else b.name for b in callee.params
+            )
             yield f"{notes.get(callee, 'group')}({buffers})"
         case If(condition, then, otherwise):
             yield f"if {show(condition)}:"

@@ -90,6 +90,10 @@ def redirection(buffer: Buffer, element: Callable[[tuple[Expr, ...]], Expr]) -> 
     return bottom_up(rule, lambda expr: buffer in expr.buffers)
 
 
+def moved(element: Load, by: tuple[Expr, ...]) -> Load:
+    return Load(element.buffer, tuple(map(Expr.__add__, element.indices, by)))
+
+
 def nodes(*roots: Expr) -> list[Expr]:
     """Each distinct node once, operands before their users."""
     seen: dict[Expr, None] = {}
@@ -169,6 +173,8 @@ def evaluated(stmt: Stmt) -> tuple[Expr, ...]:
             return (condition,)
         case Store(target, value, _, first):
             return *target.indices, value, first
+        case Call(_, windows):
+            return tuple(index for origin in windows.values() for index in origin.indices)
         case _:
             return ()
 
@@ -178,13 +184,14 @@ def reads(stmt: Stmt) -> set[Buffer]:
     buffers: set[Buffer] = set()
     for inner in walk(stmt):
         buffers.update(*(expr.buffers for expr in evaluated(inner)))
-        buffers.update(inner.callee.params if isinstance(inner, Call) else ())
+        buffers.update([arg.buffer for arg in inner.args] if isinstance(inner, Call) else ())
     return buffers
 
 
 def writes(stmt: Stmt) -> set[Buffer]:
-    called = [inner.callee.outputs for inner in walk(stmt) if isinstance(inner, Call)]
-    return {store.target.buffer for store in stores(stmt)}.union(*called)
+    calls = [inner for inner in walk(stmt) if isinstance(inner, Call)]
+    targets = [arg for call in calls for arg in call.args[len(call.callee.inputs) :]]
+    return {target.buffer for target in (*targets, *(store.target for store in stores(stmt)))}
 
 
 def allocated(stmt: Stmt) -> list[Buffer]:
@@ -214,6 +221,11 @@ def map_own_exprs(stmt: Stmt, change: ExprRewrite) -> Stmt:
             moved = change(target)
             assert isinstance(moved, Load)
             return Store(moved, change(value), reducer, change(first), stage, source)
+        case Call(callee, windows) if windows:
+            moves = {
+                b: Load(at.buffer, tuple(map(change, at.indices))) for b, at in windows.items()
+            }
+            return Call(callee, moves)
         case _:
             return stmt
 

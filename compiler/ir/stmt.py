@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 
@@ -129,9 +129,22 @@ class Poll:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """Runs another program, compiled on its own, on the buffers that are its parameters."""
+    """Runs another program, compiled on its own, on the buffers that are its parameters.
+
+    One in `windows` is a part of another buffer, with its strides, from the given element on.
+    """
 
     callee: Program
+    windows: Mapping[Buffer, Load] = field(default_factory=dict)
+
+    @property
+    def args(self) -> list[Load]:
+        """The element at which each parameter starts."""
+        return [self.windows.get(param) or origin_of(param) for param in self.callee.params]
+
+
+def origin_of(buffer: Buffer) -> Load:
+    return Load(buffer, (as_index(0),) * len(buffer.shape))
 
 
 Stmt = For | If | Store | Allocate | Block | Raise | Poll | Call

@@ -48,8 +48,9 @@ def verify(program: Program) -> None:
             case Allocate(buffers):
                 require(scope.isdisjoint(buffers), "a buffer is allocated inside itself")
                 scope = scope.union(buffers)
-            case Call(callee):
-                require(scope.issuperset(callee.params), "a group's buffer is out of scope")
+            case Call():
+                is_known = scope.issuperset(arg.buffer for arg in stmt.args)
+                require(is_known, "a group's buffer is out of scope")
             case If(condition):
                 require(condition.dtype is BOOL, "a condition is not a bool")
             case Store(target, value, _, first):
