@@ -141,8 +141,12 @@ def _choose_size(
 
     # Rows pay where they share loads: in a window, or in a long sum with a common operand.
     rows_share |= is_long and row is not None and 0 in row.steps[1:]
+    # The rows of interleaved data, such as a pixel's colours, share their loads and stores.
+    is_woven = row is not None and row.extent <= 4 and row.extent in column.steps
     heights = [axis.extent for axis in tile.axes if not axis.is_reduced and [axis] != offered]
-    rows = knobs.size(f"{label}rows", min(max(heights, default=1), 8), 4 if rows_share else 1)
+    rows = knobs.size(
+        f"{label}rows", min(max(heights, default=1), 8), 4 if rows_share or is_woven else 1
+    )
     rows = knobs.settle(
         f"{label}rows", min(rows, max(room // vectors, 1), row.extent if row else 1)
     )

@@ -16,6 +16,8 @@ _PATIENCE, _MOST_SECONDS = 100, 120
 _ENDING = 0.25
 # A share shorter than this would go on making a reference, so it is left to the other groups.
 _LEAST_SECONDS = 0.25
+# A candidate that is begun just before the deadline takes about this long to compile.
+_LAST_BUILD_SECONDS = 0.15
 
 
 class Budget(NamedTuple):
@@ -59,6 +61,7 @@ def _spend(search: Search, budget: Budget, batch: int, report: Callable[[], obje
     final = min(0.07 * seconds, 0.02 * max(budget.trials, 1), 1.0)
     # However short the final race, it calls the default and each finalist a few times.
     deadline = start + seconds - max(final, 3 * search.best.default_time + 9 * search.best.time)
+    deadline -= min(_LAST_BUILD_SECONDS, 0.05 * seconds)
 
     def spent() -> float:
         if budget.is_open:

@@ -1,6 +1,7 @@
 """Laying out in scratch the buffers that one body allocates."""
 
 from collections.abc import Sequence
+from operator import mul
 
 from autotune.compiler.ir.rewrite import reads, writes
 from autotune.compiler.ir.stmt import Stmt
@@ -11,7 +12,7 @@ ALIGNMENT = 64
 
 def footprint(buffer: Buffer) -> int:
     """The bytes that a local buffer takes, with the padding of its rows."""
-    length = buffer.shape[0] * buffer.strides[0] if buffer.shape else 1
+    length = max(map(mul, buffer.shape, buffer.strides), default=1)
     return -(-length * buffer.dtype.size // ALIGNMENT) * ALIGNMENT
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.ir.build import address
-from autotune.compiler.ir.expr import Expr, Load, Var, affine_parts
+from autotune.compiler.ir.expr import Expr, Load, Op, Var, affine_parts
 from autotune.compiler.ir.rewrite import loads, nodes
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import INDEX
@@ -26,14 +26,33 @@ class Axis:
 
 
 def step_of(load: Load, var: Var) -> Step:
-    terms = affine_parts(address(load))[0]
-    is_regular = all(atom is var or var not in atom.vars for atom, _ in terms)
-    return dict(terms).get(var, 0) if is_regular else None
+    return _slope(address(load), var)
+
+
+def _slope(index: Expr, var: Var) -> Step:
+    """Away from the borders, where an index is clamped."""
+    total = 0
+    for atom, factor in affine_parts(index)[0]:
+        slope: Step = int(atom is var)
+        if var in atom.vars and atom is not var:
+            varying = [each for each in atom.operands if var in each.vars]
+            is_clamp = isinstance(atom, Op) and atom.name in ("min", "max") and len(varying) == 1
+            slope = _slope(varying[0], var) if is_clamp else None
+        if slope is None:
+            return None
+        total += slope * factor
+    return total
 
 
 def axes_of(stage: Stage, merge_spatial: bool) -> list[Axis]:
     accesses = [stage.target, *loads(stage.body, stage.guard)]
     computed_with = _used_as_values(stage.body) | _used_as_values(stage.guard)
+    computed_with |= {
+        var
+        for load in accesses
+        for atom, _ in affine_parts(address(load))[0]
+        for var in atom.vars - {atom}
+    }
     axes: list[Axis] = []
     for position, (var, extent) in enumerate(stage.extents):
         steps = tuple(step_of(load, var) for load in accesses)
@@ -59,8 +78,9 @@ def _used_as_values(expr: Expr) -> set[Var]:
 
 
 def widest_bits(exprs: Iterable[Expr]) -> int:
-    data = (node for node in nodes(*exprs) if node.dtype is not INDEX and not node.is_pure)
-    return max((node.dtype.bits for node in data), default=8)
+    """Of the data that lanes will hold. A number that is the same at every point is not that."""
+    data = [node for node in nodes(*exprs) if node.dtype is not INDEX and not node.is_pure]
+    return max((node.dtype.bits for node in [n for n in data if n.vars] or data), default=8)
 
 
 def lanes_for(extent: int, lanes: int) -> int:

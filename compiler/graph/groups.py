@@ -121,10 +121,11 @@ class _Scope:
 def partition(graph: Graph) -> Partition:
     groups: list[Group] = []
 
-    def to_driver(region: Region, outer: _Scope) -> Stmt:
-        parts = chained(region, outer.buffers, 1 if outer.is_serial else LEAST_BLOCKS)
-        if not any(isinstance(part, Blocks) for part in parts):
-            parts = [*(region := in_planes(region, locals_of(region, outer.buffers)))]
+    def to_driver(region: Region, outer: _Scope, may_cut: bool = True) -> Stmt:
+        if not outer.origins:
+            region = in_planes(region, locals_of(region, outer.buffers))
+        least = 2 if outer.is_serial else LEAST_BLOCKS
+        parts = chained(region, outer.buffers, least) if may_cut else [*region]
         scope, stmts = outer.adding(own := locals_of(region, outer.buffers)), []
         for blocks, run in groupby(parts, lambda part: isinstance(part, Blocks) and part):
             if blocks:
@@ -168,7 +169,7 @@ def partition(graph: Graph) -> Partition:
             origins[window] = moved(base, origin.indices)
         is_shared = not outer.is_serial and len(blocks.numbers) >= LEAST_BLOCKS
         scope = _Scope(outer.buffers.union(origins), origins, outer.is_serial or is_shared)
-        body = to_driver(_with_index_in_memory(blocks.var, blocks.body), scope)
+        body = to_driver(_with_index_in_memory(blocks.var, blocks.body), scope, blocks.size == 1)
         return _over_blocks(blocks, body, Kind.PARALLEL if is_shared else Kind.SERIAL)
 
     body = to_driver(graph.body, _Scope(frozenset(graph.params), {}))

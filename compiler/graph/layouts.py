@@ -2,32 +2,24 @@
 of a pixel, the coordinates of a point, a few classes."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from typing import TypeVar
 
 from autotune.compiler.graph.axes import axes_of, vector_cost, widest_bits
-from autotune.compiler.graph.nodes import Node, Region
+from autotune.compiler.graph.nodes import Node, Region, retargeted
 from autotune.compiler.graph.patterns import contraction_of
-from autotune.compiler.ir.expr import Load
-from autotune.compiler.ir.rewrite import redirection
+from autotune.compiler.ir.rewrite import loads, renaming
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer, dense
-
-_T = TypeVar("_T")
 
 _SHORT, _LONG = 16, 64
 # A layout is chosen before the target is known, so it is chosen for the widest vectors.
 _VECTOR_BITS = 512
 # The model is rough, so planes must promise to save this much.
-_MARGIN = 0.85
+_MARGIN = 0.9
 
 
 def in_planes(region: Region, own: Collection[Buffer]) -> Region:
-    """Swap the last two axes of those of the region's `own` buffers for which that pays.
-
-    t[i, c] = f(x[i], m[c])                   t[c, i] = f(x[i], m[c])
-    y[i] = max(t[i, c]) over c < 3     =>     y[i] = max(t[c, i]) over c < 3
-    """
+    """Give the last two axes each other's place in memory, in those of the region's `own` buffers
+    for which that pays. A reduction over the short axis then works on whole vectors."""
     waiting = [buffer for buffer in own if _is_candidate(buffer, region)]
     while waiting:
         # Buffers that meet in a stage are best laid out alike.
@@ -56,26 +48,21 @@ def _is_candidate(buffer: Buffer, region: Region) -> bool:
 
 
 def _swapped(region: Region, buffer: Buffer) -> Region:
-    planes = dense(buffer.name, _last_two_swapped(buffer.shape), buffer.dtype)
-    through = redirection(buffer, lambda indices: Load(planes, _last_two_swapped(indices)))
-
-    def rewritten(stage: Node) -> Stage:
-        assert isinstance(stage, Stage)
-        if stage.buffer is buffer:
-            axes = _last_two_swapped(stage.axes) if stage.covers else stage.axes
-            target = Load(planes, _last_two_swapped(stage.target.indices))
-            stage = replace(stage, target=target, axes=axes)
-        return stage.rewritten(through)
-
-    return [rewritten(node) if buffer in node.reads | node.writes else node for node in region]
-
-
-def _last_two_swapped(items: tuple[_T, ...]) -> tuple[_T, ...]:
-    return (*items[:-2], items[-1], items[-2])
+    *outer, long, short = range(len(buffer.shape))
+    change = renaming(
+        {buffer: dense(buffer.name, buffer.shape, buffer.dtype, [*outer, short, long])}
+    )
+    users = _users(buffer, region)
+    return [
+        retargeted(node, change).rewritten(change) if node in users else node for node in region
+    ]
 
 
 def _cost(stage: Node) -> float:
     assert isinstance(stage, Stage)
     lanes = _VECTOR_BITS // widest_bits([stage.target, stage.body])
-    axes = [axis for axis in axes_of(stage, merge_spatial=True) if axis.extent > 1]
+    # A plain map is likely to be a group of its own, and only then are axes merged.
+    indices = [index for load in loads(stage.body) for index in load.indices]
+    is_plain = not stage.reducer and all(not index.operands for index in indices)
+    axes = [axis for axis in axes_of(stage, merge_spatial=is_plain) if axis.extent > 1]
     return stage.points * min((vector_cost(stage, axis, lanes) for axis in axes), default=0)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from autotune.compiler.ir.expr import TRUE, Expr, Fault, Var
+from autotune.compiler.ir.expr import TRUE, Expr, Fault, Load, Var
 from autotune.compiler.ir.rewrite import ExprRewrite
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.stmt import NOTHING, For
@@ -118,6 +118,15 @@ def with_regions(node: Node, new: list[Region]) -> Node:
             return Branch(condition, *new)
         case _:
             return node
+
+
+def retargeted(node: Node, change: ExprRewrite) -> Node:
+    """With the targets of its stages changed, which `rewritten` leaves in their buffers."""
+    if isinstance(node, Stage):
+        target = change(node.target)
+        assert isinstance(target, Load)
+        return replace(node, target=target)
+    return with_regions(node, [[retargeted(each, change) for each in r] for r in regions(node)])
 
 
 def descend(region: Region) -> Iterator[Node]:

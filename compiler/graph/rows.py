@@ -94,12 +94,12 @@ def _row_variable(stage: Stage) -> Var | None:
     if axis is None or len(own := stage.target.indices[axis].vars.intersection(long)) != 1:
         return None
     (var,) = own
-    # Where the rows are the lanes, a border that moved with the block would cost the vector code.
+    # A border whose place depended on the block could not be partitioned off.
     decisions = [node.condition for node in nodes(stage.body) if isinstance(node, IfExpr)]
     indices = [index for load in loads(stage.body) for index in load.indices]
     atoms = [atom for index in indices for atom, _ in affine_parts(index)[0] if atom is not var]
     has_border = any(var in expr.vars and expr.is_pure for expr in (*decisions, *atoms))
-    return None if has_border and len(long) == 1 and not _partial_sums(stage, var) else var
+    return None if has_border and not _partial_sums(stage, var) else var
 
 
 def _partial_sums(stage: Stage, var: Var) -> tuple[int, int] | None:

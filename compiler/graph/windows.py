@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from autotune.compiler.graph.nodes import Loop, Node, Region, regions, with_regions
+from autotune.compiler.graph.nodes import Loop, Node, Region, retargeted
 from autotune.compiler.graph.rows import Chain, accesses
 from autotune.compiler.ir.expr import ZERO, Expr, Load, Var, affine_parts, as_index
 from autotune.compiler.ir.facts import Facts, Interval
-from autotune.compiler.ir.rewrite import ExprRewrite, bottom_up, substitution
+from autotune.compiler.ir.rewrite import bottom_up, substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer, dense
 
@@ -23,6 +23,7 @@ class Blocks:
 
     var: Var
     numbers: range
+    size: int  # rows in a whole block
     body: Region
     origins: dict[Buffer, Load]  # for each window, the element at which it starts
 
@@ -64,7 +65,11 @@ def _blocks(
         # An access that is guarded at a border may reach past it. That one keeps the whole buffer.
         if lo + step * numbers[0] >= 0 and lo <= hi < room:
             shape = (*buffer.shape[:axis], hi - lo + 1, *buffer.shape[axis + 1 :])
-            own = dense(buffer.name, shape, buffer.dtype) if buffer in private else buffer
+            own = (
+                dense(buffer.name, shape, buffer.dtype, buffer.order)
+                if buffer in private
+                else buffer
+            )
             start = [block * step + lo if at == axis else ZERO for at in range(len(shape))]
             windows[buffer, axis, step] = replace(own, shape=shape), Load(buffer, tuple(start))
 
@@ -78,10 +83,10 @@ def _blocks(
     number = substitution({block: as_index(numbers[0])} if len(numbers) == 1 else {})
     known = Facts({block: Interval(numbers[0], numbers[-1])})
     body = [
-        _tidied(_retargeted(node, local).rewritten(local).rewritten(number), known) for node in body
+        _tidied(retargeted(node, local).rewritten(local).rewritten(number), known) for node in body
     ]
     origins = {window: at for window, at in windows.values() if at.buffer not in private}
-    return Blocks(block, numbers, body, origins)
+    return Blocks(block, numbers, size, body, origins)
 
 
 def _steps(node: Node, var: Var) -> int:
@@ -105,14 +110,6 @@ def _motion(load: Load, block: Var) -> _Motion | None:
         if step > 0 and block not in (index - block * step).vars:
             return load.buffer, axis, step
     return None
-
-
-def _retargeted(node: Node, change: ExprRewrite) -> Node:
-    if isinstance(node, Stage):
-        target = change(node.target)
-        assert isinstance(target, Load)
-        return replace(node, target=target)
-    return with_regions(node, [[_retargeted(each, change) for each in r] for r in regions(node)])
 
 
 def _tidied(node: Node, facts: Facts) -> Node:

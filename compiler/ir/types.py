@@ -108,6 +108,11 @@ class Buffer:
         return self.size * self.dtype.size
 
     @property
+    def order(self) -> list[int]:
+        """The axes as they lie in memory, from the outermost."""
+        return sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis]))
+
+    @property
     def span(self) -> tuple[int, int]:
         """The offset of the lowest element, and that just past the highest."""
         reach = [stride * (extent - 1) for stride, extent in zip(self.strides, self.shape)]
@@ -118,9 +123,11 @@ class Buffer:
         return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
-def dense(name: str, shape: Sequence[int], dtype: DType) -> Buffer:
-    """A new buffer in row-major order."""
-    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+def dense(name: str, shape: Sequence[int], dtype: DType, order: Sequence[int] = ()) -> Buffer:
+    """A new buffer, with its axes in the given order from the outermost; by default row-major."""
+    order = order or range(len(shape))
+    inside = (order[order.index(axis) + 1 :] for axis in range(len(shape)))
+    strides = tuple(math.prod(shape[axis] for axis in axes) for axes in inside)
     return Buffer(name, tuple(shape), dtype, strides)
 
 

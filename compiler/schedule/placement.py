@@ -196,8 +196,8 @@ def _adjoin(program: Program, consumer: Stmt, at: str, action: str) -> Program:
 
 def _tile_buffer(buffer: Buffer, shape: list[int]) -> Buffer:
     line = _LINE_BYTES // buffer.dtype.size
-    padded = [
-        *shape[:-1],
-        *(1 << (n - 1).bit_length() if n < line else -(-n // line) * line for n in shape[-1:]),
-    ]
-    return replace(staggered(dense(buffer.name, padded, buffer.dtype)), shape=tuple(shape))
+    padded, order = list(shape), buffer.order
+    for axis in order[-1:]:
+        length = shape[axis]
+        padded[axis] = 1 << (length - 1).bit_length() if length < line else length + -length % line
+    return replace(staggered(dense(buffer.name, padded, buffer.dtype, order)), shape=tuple(shape))

@@ -4,6 +4,8 @@ interpreter. Its seed reproduces it."""
 import linecache
 import random
 import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import numpy as np
 
@@ -18,6 +20,16 @@ from tests.fuzzing.schedules import schedule_at_random
 from tests.guarded import run_guarded
 
 KINDS = {"arrays": ArrayProgram, "loops": LoopProgram}
+# So that programs this small are run in blocks of rows, and laid out in planes.
+EAGER = {
+    "chaining._LEAST_SAVING": 1,
+    "chaining._BLOCK_BYTES": 100,
+    "chaining._MOST_BLOCK_BYTES": 300,
+    "chaining._REPAYMENT": 0,
+    "groups.LEAST_BLOCKS": 2,
+    "layouts._LONG": 2,
+    "layouts._MARGIN": 9,
+}
 
 
 def fuzz(kind, seed, schedules=4):
@@ -43,7 +55,10 @@ def check(program, draw, schedules, log):
     function, args = define(program.source), list(program.args.values())
     cpus = [cpu for cpu in ("host", "host", "avx2", "x86-64-v2") if at.Target(cpu).runs_here]
     target = at.Target(draw.choice(cpus), threads=draw.choice([1, 2, 3]))
-    workload = at.jit(function).workload(*copies(args))
+    with ExitStack() as patches:
+        for name, value in EAGER.items() if draw.random() < 0.5 else ():
+            patches.enter_context(patch(f"autotune.compiler.graph.{name}", value))
+        workload = at.jit(function).workload(*copies(args))
     expected = outcome(function, args)
     agree(outcome(at.compile(workload, target=target), args), expected)
     if isinstance(expected, type):
