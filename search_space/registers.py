@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import gcd, prod
 
 from autotune.compiler.graph.axes import Axis, axes_of, count, lanes_for, vector_cost
 from autotune.compiler.graph.inlining import cost
@@ -198,11 +198,8 @@ def apply_tile(s: Schedule, name: str, tile: Tile, loops: dict[Axis, str]) -> di
     levels, rows = {}, []
     if tile.row in loops:
         levels["row"], *rows = s.split(loops[tile.row], tile.rows)
-    if tile.interleaves and tile.vectors.bit_count() == 1:
-        together = min(tile.vectors, MAX_LANES // tile.lanes)
-        tile = replace(tile, vectors=tile.vectors // together, lanes=tile.lanes * together)
-        assert tile.column is not None
-    steps, vectors, lanes = s.split(loops[tile.column], tile.vectors, tile.lanes)
+    joined = gcd(tile.vectors, MAX_LANES // tile.lanes) if tile.interleaves else 1
+    steps, vectors, lanes = s.split(loops[tile.column], tile.vectors // joined, tile.lanes * joined)
     inner = []
     if tile.intrinsic:
         inner = split_off(s, reduced, tile.terms)

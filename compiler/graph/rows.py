@@ -77,8 +77,8 @@ def _rows_of(node: Node, visible: frozenset[Buffer]) -> Rows | None:
     match node:
         case Loop(var, start) if start is ZERO and node.proceed is TRUE and node.header.extent:
             count, scale = node.header.extent, 1
-        case Stage() if (var := _row_variable(node)) is not None:
-            count, scale = _partial_sums(node, var) or (dict(node.axes)[var], 1)
+        case Stage() if (axis := _row_variable(node)) is not None:
+            var, (count, scale) = axis, _partial_sums(node, axis) or (dict(node.axes)[axis], 1)
         case _:
             return None
     found: dict[Buffer, set[int | None]] = defaultdict(set)

@@ -81,9 +81,9 @@ def _blocks(
 
     local = bottom_up(through_window, lambda expr: expr.buffers)
     number = substitution({block: as_index(numbers[0])} if len(numbers) == 1 else {})
-    known = Facts({block: Interval(numbers[0], numbers[-1])})
+    facts = Facts({block: Interval(numbers[0], numbers[-1])})
     body = [
-        _tidied(retargeted(node, local).rewritten(local).rewritten(number), known) for node in body
+        _tidied(retargeted(node, local).rewritten(local).rewritten(number), facts) for node in body
     ]
     origins = {window: at for window, at in windows.values() if at.buffer not in private}
     return Blocks(block, numbers, size, body, origins)
