@@ -21,7 +21,7 @@ import autotune as at
 from autotune.tuner.races import interleaved
 from autotune.tuner.sampler import Guided
 
-OPERATORS = ["matmul 512", "conv2d 64x56x56", "uint8 pool", "softmax 1024x1024"]
+OPERATORS = ["matmul 512", "conv 3x3 bias relu", "uint8 pool", "softmax 1024x1024"]
 # Where the default is furthest from the best, so that searches can differ.
 ROUGH = ["uint8 pool", "max pool", "block-masked matmul"]
 STRATEGIES = {

@@ -44,8 +44,6 @@ if TYPE_CHECKING:
 _BATCH = 4
 # Starting a worker takes a third of a second and some memory.
 _MOST_WORKERS = 16
-# This long past the budget, whatever a worker is doing is dropped.
-_GRACE_SECONDS = 0.4
 # The most that is spent on counting how often a workload's loops call each group.
 _REHEARSAL_SECONDS = 0.5
 
@@ -101,7 +99,7 @@ def tune(
     try:
         with (
             turn(math.inf) as first_turn,
-            Workers(count * bool(spaces), end + _GRACE_SECONDS) as pool,
+            Workers(count * bool(spaces), end) as pool,
         ):
             seen = _rehearsal(workload, machine, min(_REHEARSAL_SECONDS, 0.1 * left().seconds))
             parts = _counted(workload, machine, parts, seen)

@@ -36,6 +36,8 @@ class TrialFailure(Exception):
         return Trial(config, self.status, None, str(self), code)
 
 
+# This long past the budget, whatever a worker is doing is dropped.
+_GRACE_SECONDS = 0.4
 _ENVIRONMENT = {
     # An idle BLAS thread spins, and would be timed along with the candidate.
     "OPENBLAS_NUM_THREADS": "1",
@@ -114,7 +116,7 @@ class Workers:
 
     def __init__(self, count: int, deadline: float) -> None:
         self._deadline = deadline
-        self._all = [Worker(deadline) for _ in range(count)]
+        self._all = [Worker(deadline + _GRACE_SECONDS) for _ in range(count)]
         self._threads = ThreadPoolExecutor(max(count, 1))
 
     @property
@@ -136,7 +138,7 @@ class Workers:
             each.deadline = math.inf
         yield
         for each in self._all:
-            each.deadline = self._deadline
+            each.deadline = max(self._deadline, time.monotonic()) + _GRACE_SECONDS
 
     def map(
         self,

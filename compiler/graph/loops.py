@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, descend, locals_of, stages
-from autotune.compiler.ir.expr import Var
+from autotune.compiler.ir.expr import TRUE, Var
 from autotune.compiler.ir.rewrite import (
     allocated,
     map_children,
@@ -83,10 +83,13 @@ def to_program(region: Region, inputs: Sequence[Buffer], outputs: Sequence[Buffe
 
 
 def is_staged(region: Region) -> bool:
-    """Whether the region is stages alone, each written once and before anything else reads it."""
-    touched: set[Buffer] = set()
+    """Whether the region is stages alone, each written once, and whole before another reads it."""
+    touched, patched = set[Buffer](), set[Buffer]()
     for node in region:
         if not isinstance(node, Stage) or node.accumulates or node.buffer in touched:
             return False
+        if not node.reads.isdisjoint(patched):
+            return False
         touched |= node.reads | node.writes
+        patched |= set() if node.covers and node.guard is TRUE else node.writes
     return True

@@ -24,6 +24,16 @@ def dense_layer(a, b, bias):
 LAYER = whole_numbers(7, 9), whole_numbers(9, 13), whole_numbers(13)
 
 
+def test_a_consumer_is_not_computed_at_a_producer_of_only_part_of_what_it_reads():
+    def patch_and_double(x):
+        x[:, 0] = 1
+        return x * 2
+
+    s = at.schedule(at.jit(patch_and_double).workload(np.zeros((8, 5))))
+    with pytest.raises(at.ScheduleError, match="explicit loops or writes"):
+        s.reverse_compute_at(s.stages()[-1], s.loops(0)[0])
+
+
 def test_an_inlined_stage_has_no_buffer():
     s = schedule_of(two_stages, a := whole_numbers(5))
     s.inline("doubled")
