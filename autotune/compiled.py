@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from autotune.compiler.codegen.machine import assembly
 from autotune.compiler.frontend.signature import Signature
-from autotune.compiler.graph.groups import as_written
+from autotune.compiler.graph.driver import as_written
 from autotune.compiler.ir.printer import show_program
 from autotune.compiler.ir.stmt import Call, Program
 from autotune.compiler.runtime.build import Unit, link, translate

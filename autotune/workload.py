@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autotune.compiler.frontend.tracing import trace_call
-from autotune.compiler.graph.groups import as_written, partition
+from autotune.compiler.graph.driver import as_written, partition
 from autotune.compiler.graph.optimize import optimize
 from autotune.compiler.ir.digest import digest, digest_text
 from autotune.compiler.target import Target

@@ -134,8 +134,8 @@ def dense(name: str, shape: Sequence[int], dtype: DType, order: Sequence[int] = 
 def staggered(buffer: Buffer) -> Buffer:
     """A dense buffer with a cache line between its planes, where they would otherwise all fall in
     the same few sets of a cache."""
-    strides, size = list(buffer.strides), buffer.dtype.size
-    for axis in reversed(range(len(strides) - 2)):
-        plane = strides[axis + 1] * buffer.shape[axis + 1]
+    strides, size, order = list(buffer.strides), buffer.dtype.size, buffer.order
+    for depth, axis in reversed(list(enumerate(order[:-2]))):
+        plane = max(strides[inner] * buffer.shape[inner] for inner in order[depth + 1 :])
         strides[axis] = plane + (plane * size % 1024 == 0 and buffer.shape[axis] > 1) * 64 // size
     return Buffer(buffer.name, buffer.shape, buffer.dtype, tuple(strides))

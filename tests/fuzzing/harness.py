@@ -26,7 +26,7 @@ EAGER = {
     "chaining._BLOCK_BYTES": 100,
     "chaining._MOST_BLOCK_BYTES": 300,
     "chaining._REPAYMENT": 0,
-    "groups.LEAST_BLOCKS": 2,
+    "driver.LEAST_BLOCKS": 2,
     "layouts._LONG": 2,
     "layouts._MARGIN": 9,
 }
