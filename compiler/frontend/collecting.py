@@ -21,7 +21,7 @@ from autotune.compiler.frontend.library.broadcasting import shape_of
 from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.indexing import set_item
 from autotune.compiler.frontend.library.numbers import is_number, is_weak
-from autotune.compiler.frontend.ownership import owns_list
+from autotune.compiler.frontend.ownership import hold, owns_list
 from autotune.compiler.frontend.values import Array, Counted, Rows, leaves, scalar
 from autotune.compiler.ir.expr import Const, Expr
 
@@ -59,7 +59,7 @@ class Collector:
             trace.spell_out(node)
         for part in parts:
             if isinstance(part, Array):
-                trace.hold(part.buffer, node, self._construct.start)
+                hold(trace, part.buffer, node, self._construct.start)
         try:
             row = as_array(trace, item.array if isinstance(item, Rows) else item)
         except ValueError:
@@ -85,7 +85,7 @@ class Collector:
             if as_array(trace, item).shape != rows.array.shape[1:]:
                 trace.spell_out(self._node)
             if isinstance(item, Array):
-                trace.hold(item.buffer, self._node, self._construct.start)
+                hold(trace, item.buffer, self._node, self._construct.start)
         first = as_array(trace, earlier)
         forms = {(_kind(item), as_array(trace, item).dtype) for item in earlier}
         is_alike = forms == {(rows.kind, rows.array.dtype)}

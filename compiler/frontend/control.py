@@ -21,7 +21,6 @@ from autotune.compiler.frontend.merging import (
     way_of,
 )
 from autotune.compiler.frontend.ownership import owns_array
-from autotune.compiler.frontend.recipes import Recipes
 from autotune.compiler.frontend.syntax import assigned, liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED, Cursor, Trace
 from autotune.compiler.frontend.values import Array
@@ -58,7 +57,7 @@ def with_homes(
     watched = sorted(assigned(node) & liveness(frame.node)[node] - frame.watchers.keys())
     # A variable's new array can take the place of its old one, if nothing else can see that.
     owned = [name for name in sorted(assigned(node)) if owns_array(frame, node, name)]
-    restore_containers = trace.checkpoint()
+    restore_containers = _checkpoint(trace)
     while True:
         frame.resume(entry.cursor, entry.variables)
         slots = {name: [entry.variables[name].buffer] for name in owned}
@@ -75,10 +74,23 @@ def with_homes(
                 raise
             del entry.cursor.region[construct.position :]
             restore_containers()
-            trace.recipes = Recipes()
+            trace.recipes.forget()
         finally:
             for name in watched:
                 del frame.watchers[name]
+
+
+def _checkpoint(trace: Trace) -> Callable[[], None]:
+    """A function that undoes all later changes to the lists and dicts that can change here."""
+    here = trace.cursor.region
+    saved = [(each, each.copy()) for each, region in trace.containers.values() if region is here]
+
+    def restore() -> None:
+        for container, contents in saved:
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)
+
+    return restore
 
 
 def branch(

@@ -43,7 +43,7 @@ def with_rows(frame: Frame, node: ast.expr | None) -> Any:
     """The same as `outcome`, for where a long list may be left as `Rows`."""
     match node:
         case ast.Name(name):
-            return frame.read(name)
+            return frame.read(name, takes_rows=True)
         case ast.ListComp(_, [ast.comprehension(ifs=[])]):
             return _collected(frame, node)
         case ast.Tuple(elements) if not any(isinstance(each, ast.Starred) for each in elements):
@@ -61,9 +61,7 @@ def outcome(frame: Frame, node: ast.expr | None) -> Any:
         case ast.Constant(value):
             return value
         case ast.Name(name):
-            if isinstance(value := frame.read(name), Rows):
-                trace.spell_out(value.node)
-            return value
+            return frame.read(name)
         case ast.NamedExpr(ast.Name(name), inner) if frame.statement_region is trace.cursor.region:
             frame.assign(name, value := evaluate(frame, inner))
             return value

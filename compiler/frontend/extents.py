@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from autotune.compiler.ir.build import all_of, and_then, less, ravel
+from autotune.compiler.ir.build import all_of, and_then, apply, const, if_expr, less, ravel
 from autotune.compiler.ir.expr import TRUE, Expr, Var
 from autotune.compiler.ir.facts import Facts
+from autotune.compiler.ir.rewrite import may_raise
+from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import Buffer
 
 if TYPE_CHECKING:
     from autotune.compiler.frontend.values import Array
@@ -139,6 +142,23 @@ class Grid:
     @property
     def is_empty(self) -> bool:
         return not math.prod(self.shape)
+
+    @property
+    def extents(self) -> Shape:
+        """Those of the axes, with their lengths."""
+        ends = dict(self.lengths)
+        return tuple(
+            Length(most, "", ends[var]) if var in ends else most for var, most in self.axes
+        )
+
+    def stage(self, buffer: Buffer, value: Expr) -> Stage:
+        return replace(Stage.defining(buffer, self.vars, value), lengths=tuple(self.lengths))
+
+    def where_chosen(self, value: Expr, otherwise: Expr | None = None) -> Expr:
+        """In the holes, `otherwise`; or anything, as long as it raises nothing."""
+        if self.chosen is not TRUE and may_raise(value):
+            return if_expr(self.chosen, value, otherwise or const(0, value.dtype))
+        return apply("where", self.chosen, value, otherwise) if otherwise else value
 
     def tidy(self, expr: Expr) -> Expr:
         """With each position along a mask taken apart into the mask's own axes again."""

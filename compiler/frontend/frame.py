@@ -22,9 +22,9 @@ from autotune.compiler.frontend.library.numbers import (
     type_of,
 )
 from autotune.compiler.frontend.signature import Constant
-from autotune.compiler.frontend.syntax import Function, assigned
+from autotune.compiler.frontend.syntax import Function, locals_of
 from autotune.compiler.frontend.trace import Cursor, Trace, declaration
-from autotune.compiler.frontend.values import AXES, Array, Scalar, leaves, like, scalar
+from autotune.compiler.frontend.values import AXES, Array, Rows, Scalar, leaves, like, scalar
 from autotune.compiler.graph.nodes import Branch, Fail, Region
 from autotune.compiler.ir.build import apply
 from autotune.compiler.ir.expr import TRUE, ZERO, Expr, Load, affine_parts, as_index, linear
@@ -138,10 +138,12 @@ class Frame:
             self.flags[name] = self.trace.buffer(f"has_{name}", (), BOOL)
             self.trace.emit(declaration(self.flags[name]))
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str, takes_rows: bool = False) -> Any:
         if name not in self.variables:
             return self._read_outer(name)
         value = self.variables[name]
+        if isinstance(value, Rows) and not takes_rows:
+            self.trace.spell_out(value.node)
         if isinstance(value, Home) and not value.is_assigned:
             self._doubt(name)
         if name in self.flags:
@@ -174,7 +176,7 @@ class Frame:
         raise Restart
 
     def _read_outer(self, name: str) -> Any:
-        if isinstance(self.node, ast.FunctionDef) and name in assigned(*self.node.body):
+        if name in locals_of(self.node):
             if name in self.watchers and name not in self.flags:
                 self._doubt(name)
             raise UnboundLocalError(f"{name} may be read before it is assigned")

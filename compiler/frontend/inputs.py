@@ -44,6 +44,7 @@ MAX_ITEMS = 1024
 _BY_IDENTITY = (
     *(types.NoneType, types.EllipsisType, types.ModuleType, types.FunctionType),
     *(types.BuiltinFunctionType, type, np.ufunc, type(np.sum), Traceable, Primitive, Enum),
+    *map(type, (np.mgrid, np.ogrid, np.r_, np.c_, np.s_)),
 )
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from autotune.compiler.frontend.extents import Varies, deciding
 from autotune.compiler.frontend.frame import Construct, Home, State
 from autotune.compiler.frontend.library.numbers import NumberType, is_number, type_of
+from autotune.compiler.frontend.ownership import hold
 from autotune.compiler.frontend.signature import is_same
 from autotune.compiler.frontend.trace import Cursor, symbols
 from autotune.compiler.frontend.values import Array, Either, Rows, Scalar, leaves, map_leaves
@@ -80,7 +81,7 @@ def carry_out(construct: Construct, cursor: Cursor, value: Any, avoid: Any = ())
                 slots.append(slot := construct.declare(old.name, old.shape, old.dtype))
             busy.add(moved.setdefault(old, slot))
             if old in trace.held:
-                trace.hold(slot, *trace.held[old])
+                hold(trace, slot, *trace.held[old])
             with trace.at(cursor):
                 trace.overwrite(replace(trace.defined_part(old), buffer=slot), Array.of(old).at)
         return replace(leaf, buffer=moved[old])

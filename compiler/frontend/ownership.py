@@ -8,6 +8,7 @@ from typing import Any
 
 from autotune.compiler.frontend.frame import Frame
 from autotune.compiler.frontend.syntax import Function, liveness, used
+from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
     Closure,
@@ -15,6 +16,7 @@ from autotune.compiler.frontend.values import (
     Staged,
     leaves,
 )
+from autotune.compiler.ir.types import Buffer
 
 
 def owns_array(frame: Frame, node: ast.stmt, name: str) -> bool:
@@ -45,6 +47,14 @@ def owns_list(frame: Frame, name: str) -> bool:
     held = [container for container, _ in trace.containers.values() if container is not items]
     is_shared = any(part is items or _may_hide(frame, part) for part in _parts([*others, *held]))
     return is_new and not is_captured and not is_shared
+
+
+def hold(trace: Trace, buffer: Buffer, loop: object, start: int) -> None:
+    """Note that a list has a copy of an array, where Python's would have the array itself. From
+    the time `start` on, changing it would tell the two apart."""
+    if trace.births.get(buffer, -1) <= start < trace.updated.get(buffer, -1):
+        trace.spell_out(loop)
+    trace.held[buffer] = loop, start
 
 
 def _may_hide(frame: Frame, value: Any) -> bool:

@@ -96,9 +96,7 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
             return _assert(frame, test(frame, condition), message)
         case ast.FunctionDef(name, decorator_list=[]):
             frame.assign(name, closure(frame, stmt))
-        case ast.With([ast.withitem(ast.Call(function), None)], body) if (
-            evaluate(frame, function) is np.errstate
-        ):
+        case ast.With(managers, body) if all(_is_errstate(frame, each) for each in managers):
             return run_block(frame, body)
         case ast.Import(aliases):
             for alias in aliases:
@@ -115,6 +113,10 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
         case _:
             raise UnsupportedError(f"`{ast.unparse(stmt).splitlines()[0]}` cannot be compiled")
     return [frame.suspend()]
+
+
+def _is_errstate(frame: Frame, item: ast.withitem) -> bool:
+    return not item.optional_vars and isinstance(evaluate(frame, item.context_expr), np.errstate)
 
 
 def _each_way(

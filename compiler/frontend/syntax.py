@@ -93,6 +93,11 @@ def assigned(*nodes: ast.AST) -> set[str]:
     return names
 
 
+@lru_cache(maxsize=1024)
+def locals_of(function: Function) -> frozenset[str]:
+    return frozenset(assigned(*function.body) if isinstance(function.body, list) else ())
+
+
 def used(node: ast.AST) -> set[str]:
     """The variables of the enclosing scope that a piece of syntax may read."""
     names = set().union(*map(used, ast.iter_child_nodes(node)))

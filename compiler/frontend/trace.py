@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.compiler.frontend.extents import Extent, Grid, Length, Shape, Varies, Varying
+from autotune.compiler.frontend.extents import Extent, Grid, Shape, Varying
 from autotune.compiler.frontend.inputs import Decisions, Inputs, Restart
 from autotune.compiler.frontend.recipes import Recipes
 from autotune.compiler.frontend.signature import Constant
@@ -21,22 +21,15 @@ from autotune.compiler.frontend.values import (
     Either,
     Scalar,
     check_rank,
-    leaves,
+    like,
     map_leaves,
 )
 from autotune.compiler.graph.inlining import MAX_CHOICES, MAX_DEPTH
 from autotune.compiler.graph.nodes import Branch, Fail, Loop, Node, Region
-from autotune.compiler.ir.build import (
-    and_then,
-    apply,
-    cast,
-    const,
-    if_expr,
-    neutral,
-)
+from autotune.compiler.ir.build import and_then, cast, const, neutral
 from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Const, Expr, Fault, Load, Var, as_index
 from autotune.compiler.ir.facts import UNBOUNDED, Facts, Interval
-from autotune.compiler.ir.rewrite import may_raise, substitution
+from autotune.compiler.ir.rewrite import substitution
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import INDEX, INT64, Buffer, DType, dense
 from autotune.errors import UnsupportedError
@@ -81,8 +74,8 @@ class Trace:
         self.extents: dict[Expr, Varying] = {}  # by the numbers that the user was given for them
         self.recipes = Recipes()
         self.iterated: set[Buffer] = set()  # which an iterator may still hold
-        self.held: dict[Buffer, tuple[object, int]] = {}
-        self._updated: dict[Buffer, int] = {}  # when the user last wrote to each
+        self.held: dict[Buffer, tuple[object, int]] = {}  # by a list, with its loop and its start
+        self.updated: dict[Buffer, int] = {}  # when the user last wrote to each
         self._ragged: dict[Buffer, Shape] = {}
         self._depends: dict[Symbol, frozenset[Symbol]] = {}
         # Each iterator, with what controlled its making; or None, once it has been used.
@@ -120,9 +113,8 @@ class Trace:
         if next(self.clock) > 4 * MAX_NODES:
             raise UnsupportedError(f"the function is longer than {MAX_NODES:,} operations")
         if isinstance(node, Stage):
-            self.depend(
-                node.buffer, symbols(node.body, node.guard, node.inside, *node.target.indices)
-            )
+            evaluated = node.body, node.guard, node.inside, *node.target.indices
+            self.depend(node.buffer, symbols(*evaluated))
             self.recipes.overwrite(node.buffer)
             node = replace(node, source=self.line)
         self.cursor.region.append(node)
@@ -149,7 +141,7 @@ class Trace:
         """A loop's variable, and the cursor for its body."""
         var = Var(name)
         self.births[var], self._depends[var] = next(self.clock), symbols(start, stop)
-        self.recipes = Recipes()  # what the body writes is not known yet
+        self.recipes.forget()  # what the body writes is not known yet
         facts = self.cursor.facts.inside(var, start, stop)
         for gap in (var - start, stop - 1 - var) if not isinstance(stop - start, Const) else ():
             facts = facts.restricted(gap, Interval(0, UNBOUNDED))
@@ -175,10 +167,8 @@ class Trace:
     def define(self, name: str, shape: Sequence[Extent], body: Body) -> Array:
         """A new array whose element at `indices` is `body(indices)`."""
         grid = Grid(shape)
-        value = grid.tidy(body(grid.indices))
-        value = _where_chosen(grid, value, None)
-        buffer = self.buffer(name, grid.shape, value.dtype)
-        stage = Stage(Load(buffer, (*grid.vars,)), (*grid.axes,), value, lengths=(*grid.lengths,))
+        value = grid.where_chosen(grid.tidy(body(grid.indices)))
+        stage = grid.stage(self.buffer(name, grid.shape, value.dtype), value)
         array = self._defined(stage, shape, grid)
         self.recipes.note(stage)
         return array
@@ -190,9 +180,9 @@ class Trace:
         grid, inner = Grid(shape), Grid(over, "krstuv")
         value = inner.tidy(grid.tidy(term([*grid.indices, *inner.indices])))
         name = {"add": "total", "mul": "product"}.get(reducer, reducer)
-        buffer, nothing = self.buffer(name, grid.shape, value.dtype), neutral(reducer, value.dtype)
-        value = _where_chosen(grid, _where_chosen(inner, value, nothing), None)
-        stage = Stage(Load(buffer, (*grid.vars,)), (*grid.axes,), value, lengths=(*grid.lengths,))
+        nothing = neutral(reducer, value.dtype)
+        value = grid.where_chosen(inner.where_chosen(value, nothing))
+        stage = grid.stage(self.buffer(name, grid.shape, value.dtype), value)
         if inner.is_empty:
             stage = replace(stage, body=nothing)
         elif over:
@@ -206,7 +196,7 @@ class Trace:
             raise ValueError("assignment destination is read-only")
         if array.buffer in self.held:
             self.spell_out(self.held[array.buffer][0])
-        self._updated[array.buffer] = next(self.clock)
+        self.updated[array.buffer] = next(self.clock)
         self.overwrite(array, body, guard)
 
     def overwrite(self, array: Array, body: Body, guard: Body = lambda _: TRUE) -> None:
@@ -224,13 +214,12 @@ class Trace:
     def _defined(self, stage: Stage, shape: Sequence[Extent], grid: Grid) -> Array:
         self.emit(stage)
         if grid.lengths:
-            ends = dict(grid.lengths)
-            extents = (Length(most, "", ends[v]) if v in ends else most for v, most in grid.axes)
-            self._ragged[stage.buffer] = tuple(extents)
+            self._ragged[stage.buffer] = grid.extents
         return Array.over(stage.buffer, shape, grid)
 
     def snapshot(self, value: Expr) -> Expr:
         """The value as it is now, whatever is written later."""
+        value = self.recipes.folded(value)
         return self.define("value", (), lambda _: value).at(()) if value.buffers else value
 
     def shallow(self, value: Any) -> Any:
@@ -248,33 +237,20 @@ class Trace:
 
     def take(self, value: Any) -> Any:
         """What Python gave for static arguments, as a value of the trace."""
-        if any(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
-            value = map_leaves(
-                value, lambda v: self.constant(v) if isinstance(v, np.ndarray) else v
-            )
-        return self.made(value)
+        if isinstance(value, tuple | list) and any(isinstance(v, np.ndarray) for v in value):
+            value = like(value, [self.take(item) for item in value])
+        return self.constant(value) if isinstance(value, np.ndarray) else self.made(value)
 
     def constant(self, array: NDArray[Any]) -> Array:
         """A new array with the contents of one that was computed while tracing."""
         table = self.inputs.admit(array, Constant(array), "table")
+        self.recipes.tables[table.buffer] = array
         return self.define("table", array.shape, table.at)
 
     def made(self, container: Any) -> Any:
         if isinstance(container, list | dict):
             self.containers.setdefault(id(container), (container, self.cursor.region))
         return container
-
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that undoes all later changes to the lists and dicts that can change here."""
-        here = self.cursor.region
-        saved = [(each, each.copy()) for each, region in self.containers.values() if region is here]
-
-        def restore() -> None:
-            for container, contents in saved:
-                container.clear()
-                (container.extend if isinstance(container, list) else container.update)(contents)
-
-        return restore
 
     def iterator(self, items: Any) -> Any:
         """Note that `items` stands for an iterator, which Python would exhaust."""
@@ -289,13 +265,6 @@ class Trace:
                     "an iterator can be used only once; make it where it is used"
                 )
             self._iterators[id(items)] = items, None
-
-    def hold(self, buffer: Buffer, loop: object, start: int) -> None:
-        """Note that a list has a copy of an array, where Python's would have the array itself.
-        From the time `start` on, changing it would tell the two apart."""
-        if self.births.get(buffer, -1) <= start < self._updated.get(buffer, -1):
-            self.spell_out(loop)
-        self.held[buffer] = loop, start
 
     def spell_out(self, loop: object) -> NoReturn:
         self.decisions.unrolled.add(loop)
@@ -316,13 +285,15 @@ class Trace:
         def settle(leaf: Any) -> Any:
             if isinstance(leaf, Scalar):
                 self.demand(symbols(leaf.expr), purpose)
+            if isinstance(leaf, Array) and (known := self.recipes.contents(leaf)) is not None:
+                return known
             if isinstance(leaf, Array | Captured):
                 self.demand((), purpose)
             return leaf
 
         return map_leaves(value, settle)
 
-    def demand(self, needed: Iterable[Symbol], purpose: str) -> None:
+    def demand(self, needed: Iterable[Symbol], purpose: str, advice: str = "") -> None:
         """Start again with the numbers behind `needed` pinned, or else the loops unrolled."""
         self.pin(roots := self.roots(needed))
         loops = {self.unrollable[root] for root in roots if root in self.unrollable}
@@ -330,23 +301,8 @@ class Trace:
             self.decisions.unrolled |= loops
             raise Restart
         raise UnsupportedError(
-            f"{purpose} must be known when compiling, but depends on data or on a long loop"
+            f"{purpose} must be known when compiling, but depends on data or on a long loop{advice}"
         )
-
-    @contextmanager
-    def settling_extents(self) -> Iterator[None]:
-        """Where an extent that varies will not do, start again with a plainer one."""
-        try:
-            yield
-        except Varies as varies:
-            extent = varies.extent
-            if not isinstance(extent, Length):
-                self.decisions.packed.add(extent.line)
-            elif extent.line and not self.can_meet(symbols(extent.expr)):
-                self.decisions.whole.add(extent.line)
-            else:
-                self.demand(symbols(extent.expr), "the shape of this array")
-            raise Restart from None
 
     def can_meet(self, needed: Iterable[Symbol]) -> bool:
         """Whether `demand` would start again, and not refuse."""
@@ -368,13 +324,6 @@ class Trace:
                 pending += self._depends.get(symbol, ())
         is_data = any(isinstance(symbol, Buffer) and symbol.shape for symbol in found)
         return set() if is_data else found
-
-
-def _where_chosen(grid: Grid, value: Expr, otherwise: Expr | None) -> Expr:
-    """In the holes, `otherwise`; or anything, as long as it raises nothing."""
-    if grid.chosen is not TRUE and may_raise(value):
-        return if_expr(grid.chosen, value, otherwise or const(0, value.dtype))
-    return apply("where", grid.chosen, value, otherwise) if otherwise else value
 
 
 def declaration(buffer: Buffer) -> Stage:

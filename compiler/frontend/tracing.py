@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -15,13 +16,16 @@ from numpy.typing import NDArray
 
 from autotune.compiler.frontend.aliasing import guard_writes
 from autotune.compiler.frontend.calls import call, enter
+from autotune.compiler.frontend.extents import Length, Varies
 from autotune.compiler.frontend.inputs import Decisions, Restart
 from autotune.compiler.frontend.results import Results
 from autotune.compiler.frontend.signature import Argument, ArrayInput, Constant, Same, Signature
-from autotune.compiler.frontend.trace import Trace
+from autotune.compiler.frontend.trace import Trace, symbols
 from autotune.compiler.graph.nodes import Graph, stages
 from autotune.compiler.ir.types import Buffer
 from autotune.errors import UnsupportedError
+
+_KEEP_WHOLE = "; reduce it, assign it to part of a whole array, or use np.where"
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ def trace_call(
     while True:
         trace = Trace(decisions, call)
         try:
-            with trace.settling_extents():
+            with _settling_extents(trace):
                 return _attempt(trace, function, args, kwargs)
         except Restart:
             continue
@@ -48,6 +52,22 @@ def trace_call(
             ) from None
         except Exception as error:
             raise _located(error, trace.line) from None
+
+
+@contextmanager
+def _settling_extents(trace: Trace) -> Iterator[None]:
+    """Where an extent that varies will not do, start again with a plainer one."""
+    try:
+        yield
+    except Varies as varies:
+        extent = varies.extent
+        if not isinstance(extent, Length):
+            trace.decisions.packed.add(extent.line)
+        elif extent.line and not trace.can_meet(symbols(extent.expr)):
+            trace.decisions.whole.add(extent.line)
+        else:
+            trace.demand(symbols(extent.expr), "the shape of this array", _KEEP_WHOLE)
+        raise Restart from None
 
 
 def _attempt(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:

@@ -92,7 +92,7 @@ def squared(body: list[Stage], var: Var, own: list[Buffer], facts: Facts) -> lis
             read = redirection(stage.buffer, lambda at: Load(buffer, (*map(add, at, offsets),)))
             pending = [each.rewritten(read) for each in pending]
             moved = replace(moved, target=Load(buffer, stage.vars))
-        elif stage.guard is not TRUE:
+        else:
             spatial = [each for each in conjuncts(inside) if each.vars.isdisjoint(dict(over))]
             moved = replace(moved, guard=and_then([*spatial, move(stage.own_guard)]))
         result.append(padded(moved, facts, inside))

@@ -45,6 +45,7 @@ class ArrayProgram:
         self.argument(shape if len(shape) > 1 else [shape[0] * draw.choice([1, 9])])
         steps = [self.binary] * 3 + [self.unary, self.reduce, self.reduce, self.view, self.matmul]
         steps += [self.window, self.shifted, self.where, self.join, self.write, self.gather]
+        steps += [self.rearranged, self.summed, self.masked]
         for _ in range(draw.randint(1, 6)):
             name = draw.choice(list(self.values)[-2:])
             if self.values[name].ndim:
@@ -65,7 +66,7 @@ class ArrayProgram:
     def attempt(self, text):
         """Keep a line only if NumPy takes it, and gives a supported array of a modest size."""
         name = f"v{len(self.lines)}"
-        line = text if " = " in text or "= " in text.split("(")[0] else f"{name} = {text}"
+        line = text if "= " in text else f"{name} = {text}"
         scope = {key: value.copy() for key, value in self.values.items()}
         try:
             with np.errstate(all="ignore"):
@@ -156,7 +157,7 @@ class ArrayProgram:
             f".transpose({order})",
             f".copy().reshape(-1, {self.draw.choice(shape)}) * 1",
         ]
-        mode = self.draw.choice(["constant", "constant", "edge", "wrap"])
+        mode = self.draw.choice(["constant", "constant", "edge", "wrap", "reflect", "symmetric"])
         return self.draw.choice(
             [name + form for form in forms] + [f"np.pad({name}, {widths}, '{mode}')"]
         )
@@ -194,6 +195,38 @@ class ArrayProgram:
             return self.unary(name)
         element = f"lambda {', '.join(indices)}: at.{reducer}({size}, lambda k: {name}[{where}])"
         return f"at.compute({tuple(shape)}, {element})"
+
+    def rearranged(self, name):
+        axis, shift = self.draw.randrange(self.values[name].ndim), self.draw.randint(-3, 3)
+        forms = [f"np.roll({name}, {shift}, {axis})", f"np.repeat({name}, 2, {axis})"]
+        forms += [
+            f"np.tile({name}, 2)",
+            f"np.triu({name}, {shift})",
+            f"np.diff({name}, axis={axis})",
+        ]
+        forms += [f"np.cumsum({name}, {axis})", f"np.maximum.accumulate({name}, {axis}) + 0"]
+        forms += [f"np.hstack([{name}, {name}])", f"np.diagonal({name}, {shift}) * 1"]
+        forms += [f"np.take_along_axis({name}, {name}.argmax({axis}, keepdims=True), {axis})"]
+        forms += [f"np.lib.stride_tricks.sliding_window_view({name}, 2, {axis}).max(-1) + 0"]
+        return self.draw.choice(forms)
+
+    def summed(self, name):
+        if not self.is_summable(name):
+            return self.unary(name)
+        value = self.values[name]
+        sizes = dict(zip("abcdefg", value.shape)) | {"z": self.draw.choice(SIZES)}
+        theirs = self.draw.sample(list(sizes), min(len(sizes), self.draw.randint(1, 3)))
+        other = self.argument([sizes[label] for label in theirs], value.dtype.name)
+        mine = "abcdefg"[: value.ndim]
+        kept = [label for label in dict.fromkeys([*theirs, *mine]) if self.draw.random() < 0.5]
+        taps = self.argument([3], value.dtype.name)
+        product = f"np.einsum('{mine},{''.join(theirs)}->{''.join(kept)}', {name}, {other})"
+        return self.draw.choice([product, product, f"np.convolve({name}.ravel(), {taps}, 'same')"])
+
+    def masked(self, name):
+        chosen = f"{name}[{name} > 1]"
+        forms = [f"{chosen} = {chosen} * 2", f"{chosen} += {chosen}", f"{chosen}.min(initial=9)"]
+        return self.draw.choice([*forms, f"{chosen} = {chosen}[::-1]"])
 
     def gather(self, name):
         indices = self.argument([self.draw.choice(SIZES)], "int32")

@@ -17,9 +17,10 @@ from autotune.tuner.rehearsal import rehearse
 from tests.fuzzing.array_programs import ArrayProgram
 from tests.fuzzing.loop_programs import LoopProgram
 from tests.fuzzing.schedules import schedule_at_random
+from tests.fuzzing.slice_programs import SliceProgram
 from tests.guarded import run_guarded
 
-KINDS = {"arrays": ArrayProgram, "loops": LoopProgram}
+KINDS = {"arrays": ArrayProgram, "loops": LoopProgram, "slices": SliceProgram}
 # So that programs this small are run in blocks of rows, and laid out in planes.
 EAGER = {
     "chaining._LEAST_SAVING": 1,

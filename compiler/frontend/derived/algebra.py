@@ -86,6 +86,11 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     return _vector_norm(sums, ord * np.inf, axes, keepdims)
 
 
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x = np.asarray(x)
+    return _vector_norm(x if x.dtype.kind == "f" else x.astype(float), static(ord), axis, keepdims)
+
+
 def _vector_norm(x: Any, order: Any, axes: Any, keepdims: bool) -> Any:
     if order == np.inf:
         return np.abs(x).max(axes, keepdims=keepdims, initial=0)

@@ -27,6 +27,14 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     return a
 
 
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    line = np.ravel(ary)
+    parts = [
+        np.ravel(each) for each in (to_begin, line[1:] - line[:-1], to_end) if each is not None
+    ]
+    return np.concatenate(parts, dtype=line.dtype)
+
+
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = np.asarray(f)
     f = f if f.dtype.kind in "fb" else f.astype(float)

@@ -170,13 +170,16 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
         raise TypeError("np.bincount takes integers")
     if x.ndim != 1 or (weights is not None and np.ndim(weights) != 1):
         raise ValueError("np.bincount takes arrays with one axis")
-    if not length:
+    is_narrow = x.itemsize <= 2 and x.size > 0
+    if not length and not is_narrow:
         raise UnsupportedError(problem)
     if weights is not None and len(weights) != len(x):
         raise ValueError("The weights and list don't have the same length.")
     if np.any(x < 0):
         raise ValueError("'list' argument must have no negative elements")
-    if np.any(x >= length):
+    if not length:
+        length = int(x.max()) + 1
+    elif np.any(x >= length):
         raise UnsupportedError(problem)
     counts = np.zeros(length, np.intp if weights is None else np.float64)
     np.add.at(counts, x.astype(np.intp), 1 if weights is None else weights)

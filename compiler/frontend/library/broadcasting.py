@@ -76,7 +76,7 @@ def require_elements(trace: Trace, shape: Sequence[Extent], problem: str) -> Non
 def as_shape(trace: Trace, shape: Any) -> Shape:
     """What the user gave for the shape of a new array."""
     if isinstance(shape, Array) and shape.ndim:
-        trace.static(shape, "a shape")
+        shape = trace.static(shape, "a shape").tolist()
     given = shape if isinstance(shape, tuple | list | range) else [shape]
     return tuple(as_extent(trace, each) for each in given)
 

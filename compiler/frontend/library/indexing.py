@@ -66,8 +66,11 @@ def get_item(trace: Trace, owner: Any, key: Any) -> Any:
 
 def set_item(trace: Trace, owner: Any, key: Any, value: Any) -> None:
     if isinstance(owner, list | dict):
-        trace.require_mutable(owner)
-        owner[trace.static(key, "an index into a list or dict")] = value
+        key = trace.static(key, "an index into a list or dict")
+        # After `arrays[key] += ...`, the item is the array that it was.
+        if not ((isinstance(owner, list) or key in owner) and owner[key] is value):
+            trace.require_mutable(owner)
+            owner[key] = value
         return
     if isinstance(owner, Counted) and owner.flat:
         owner = owner.flat
@@ -108,6 +111,8 @@ def update_at(function: np.ufunc, trace: Trace, a: Any, indices: Any, b: Any = N
 def _from_sequence(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(owner, type(np.mgrid) | type(np.ogrid)) and _has_ints(key):
         return trace.call(prelude.grid, key, owner.sparse)
+    if owner is np.s_:
+        return key
     if owner is np.r_ or owner is np.c_:
         return trace.call(prelude.strung, key if isinstance(key, tuple) else (key,), owner is np.c_)
     if isinstance(key, Scalar) and _is_table(owner) and not trace.can_meet(symbols(key.expr)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -154,6 +155,23 @@ def reversed_(trace: Trace, iterable: Any) -> Any:
         return _listed(deferred(trace, iterable)[::-1], iterable)
     inner = counted(trace, iterable)
     return Counted(ZERO, inner.stop - inner.start, lambda n: inner.item(inner.stop - 1 - n))
+
+
+def product(trace: Trace, *iterables: Any, repeat: Any = 1) -> Any:
+    """`itertools.product`. Of ranges, it is one loop."""
+    times = trace.static(repeat, "the number of repeats")
+    if not iterables or not all(isinstance(each, range) for each in iterables):
+        lists = [items(trace, each) for each in iterables] * times
+        if (count := math.prod(map(len, lists))) > MAX_ITEMS:
+            raise UnsupportedError(f"{count:,} items are too many to spell out; write for loops")
+        return list(itertools.product(*lists))
+    parts = [counted(trace, each) for each in iterables] * times
+    inner = positions(trace, tuple(map(len, iterables)) * times)
+
+    def item(n: Expr) -> Any:
+        return tuple(part.item(part.start + expr_of(at)) for part, at in zip(parts, inner.item(n)))
+
+    return replace(inner, item=item)
 
 
 def positions(trace: Trace, *shape: Any) -> Counted:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from autotune.compiler.frontend.library import prelude
 from autotune.compiler.frontend.library.broadcasting import length_of, require_elements
 from autotune.compiler.frontend.library.elementwise import as_array, astype, joined
 from autotune.compiler.frontend.library.indexing import get_item
@@ -110,15 +111,22 @@ def roll(trace: Trace, a: Any, shift: Any, axis: Any = None) -> Array:
 
 
 def pad(
-    trace: Trace, array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0
+    trace: Trace,
+    array: Any,
+    pad_width: Any,
+    mode: Any = "constant",
+    *,
+    constant_values: Any = 0,
+    end_values: Any = 0,
 ) -> Any:
     a = as_array(trace, array)
     widths = np.broadcast_to(trace.static(pad_width, "a padding"), (a.ndim, 2))
     if widths.dtype.kind != "i" or (widths < 0).any():
         raise ValueError("pad widths must be integers, and not negative")
+    if mode in ("mean", "maximum", "minimum", "linear_ramp") and is_number(end_values):
+        return trace.call(prelude.padded, a, widths.tolist(), mode, end_values)
     if mode not in ("constant", "empty", *_SOURCES):
-        modes = ", ".join(["constant", *_SOURCES])
-        raise UnsupportedError(f"of np.pad's modes, only these are supported: {modes}")
+        raise UnsupportedError("this mode of np.pad is not supported; use np.concatenate")
     padded = [axis for axis in range(a.ndim) if widths[axis].any()]
     if mode in _SOURCES and not all(a.shape[axis] for axis in padded):
         raise ValueError(f"cannot pad an empty array in the mode {mode!r}")

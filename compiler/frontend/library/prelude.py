@@ -75,6 +75,24 @@ def vectorized(function: Any, otypes: Any, *operands: Any) -> Any:
     return result if otypes is None else result.astype(otypes[0])
 
 
+def padded(array: Any, widths: Any, mode: str, ends: Any) -> Any:
+    """In the modes of `np.pad` that compute what they add."""
+    is_whole = array.dtype.kind != "f"
+    for axis, (before, after) in enumerate(widths):
+        if mode == "linear_ramp":
+            edges = np.moveaxis(array, axis, 0)
+            first = np.linspace(ends, edges[0], before, False, dtype=array.dtype, axis=axis)
+            last = np.linspace(ends, edges[-1], after, False, dtype=array.dtype, axis=axis)
+            parts = [first, array, np.flip(last, axis)]
+        else:
+            find: Any = {"mean": np.mean, "maximum": np.max, "minimum": np.min}[mode]
+            found = find(array, axis, keepdims=True)
+            found = (np.round(found) if is_whole and mode == "mean" else found).astype(array.dtype)
+            parts = [found.repeat(before, axis), array, found.repeat(after, axis)]
+        array = np.concatenate(parts, axis)
+    return array
+
+
 def strung(parts: Any, as_columns: bool) -> Any:
     """`np.r_` and `np.c_`. Numbers are weakly typed."""
     if [part for part in parts if isinstance(part, str)]:

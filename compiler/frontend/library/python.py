@@ -22,6 +22,7 @@ from autotune.compiler.frontend.library.numbers import (
     convert,
     expr_of,
     index_of,
+    is_weak,
     operand_type,
     promoted,
     to_int,
@@ -30,6 +31,7 @@ from autotune.compiler.frontend.library.numbers import (
 )
 from autotune.compiler.frontend.library.operators import OPERATORS, binary, operate
 from autotune.compiler.frontend.library.reductions import total
+from autotune.compiler.frontend.signature import Constant, Derived
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
@@ -45,6 +47,7 @@ from autotune.compiler.frontend.values import (
 from autotune.compiler.ir.build import all_of, apply, const, negation
 from autotune.compiler.ir.operations import identity
 from autotune.compiler.ir.types import FLOAT64, INDEX
+from autotune.errors import UnsupportedError
 
 # A longer array is folded in a loop.
 _MAX_SPELLED_OUT = 8
@@ -125,6 +128,26 @@ def _rounding(name: str, trace: Trace, value: Any) -> Any:
     return to_int(trace, scalar(operation(name, number), number.dtype is INDEX))
 
 
+def _round(trace: Trace, number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return _rounding("rint", trace, number)
+    if is_weak(number := as_scalar(trace, number)):
+        raise UnsupportedError("Python rounds its numbers in decimal; use np.round")
+    return trace.call(np.round, number, ndigits)
+
+
+def _callable(trace: Trace, value: Any) -> bool:
+    inner = value.value if isinstance(value, Captured) else None
+    return isinstance(value, Closure | Partial | Staged) or callable(inner)
+
+
+def _hasattr(trace: Trace, value: Any, name: str) -> Any:
+    if isinstance(value, Captured):
+        found = Derived(hasattr, (value.source, Constant(name)))
+        return trace.inputs.admit(hasattr(value.value, name), found, name)
+    return hasattr(_type(trace, value), name)
+
+
 def _log(trace: Trace, value: Any, base: Any = None) -> Any:
     natural = partial(_math, FORMULAS[np.log], trace)
     return (
@@ -180,7 +203,9 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     divmod: lambda trace, a, b: tuple(
         binary(trace, op, a, b) for op in (ast.FloorDiv(), ast.Mod())
     ),
-    round: partial(_rounding, "rint"),
+    round: _round,
+    hasattr: _hasattr,
+    callable: _callable,
     int: lambda trace, value: to_int(trace, as_scalar(trace, value)),
     operator.index: lambda trace, value: scalar(index_of(trace, value), True),
     float: _float,

@@ -18,7 +18,7 @@ _ADVICE = {
         "a kernel has no complex numbers: keep real and imaginary parts in two arrays"
     ),
     "print open": "it is a side effect: return the values, and use them outside the kernel",
-    "erf erfc": "math.erf compiles, and so does np.vectorize(math.erf)",
+    "erf erfc": "use at.erf or at.erfc",
     "expit": "write 1 / (1 + np.exp(-x))",
     "tolist": "index the array, or loop over it",
     "view": "use astype to convert, and reshape or slices for another view",
@@ -34,5 +34,5 @@ def refusal(name: str) -> UnsupportedError:
 
 
 def name_of(function: Any) -> str:
-    package = (getattr(function, "__module__", None) or "builtins").split(".")[0]
+    package = (getattr(function, "__module__", None) or "builtins").split("._")[0]
     return f"{package}.{getattr(function, '__name__', function)}".removeprefix("builtins.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -19,12 +20,18 @@ from autotune.compiler.frontend.extents import (
     is_same_shape,
     varies,
 )
-from autotune.compiler.frontend.library.broadcasting import as_shape, broadcast, fitted, length_of
+from autotune.compiler.frontend.library.broadcasting import (
+    as_shape,
+    broadcast,
+    equated,
+    fitted,
+    length_of,
+)
 from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.iterables import counted
 from autotune.compiler.frontend.library.numbers import as_scalar, is_number, is_weak
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import AXES, Array
+from autotune.compiler.frontend.values import AXES, Array, is_static
 from autotune.compiler.ir.build import (
     address,
     ravel,
@@ -73,6 +80,7 @@ def reshape(
     trace: Trace, a: Any, shape: Any = None, *more: Any, order: Any = "C", newshape: Any = None
 ) -> Array:
     array, shape = as_array(trace, a), newshape if shape is None else shape
+    shape = trace.static(shape, "a shape").tolist() if isinstance(shape, Array) else shape
     given = shape if isinstance(shape, tuple | list) else (shape, *more)
     if trace.static(order) != "C":
         if order != "F":
@@ -80,6 +88,8 @@ def reshape(
         return transpose(trace, reshape(trace, transpose(trace, array), given[::-1]))
     if varies(array.shape) and (view := _with_other_unit_axes(trace, array, given)):
         return view
+    if varies(array.shape) and is_static(given) and min(given, default=0) > 0:
+        array = _of_size(trace, array, math.prod(given))
     shape = ghost(array.shape).reshape(trace.static(given, "a shape")).shape
     view = _rearranged(array, shape)
     return view if strided(view) else trace.define("reshaped", shape, view.at)
@@ -95,6 +105,15 @@ def _with_other_unit_axes(trace: Trace, a: Array, given: Sequence[Any]) -> Array
         return None
     core = a.view(own, [AXES[long.index(n)] if n in long else ZERO for n in range(a.ndim)])
     return with_unit_axes(core, [n for n in range(len(wanted)) if n not in new])
+
+
+def _of_size(trace: Trace, a: Array, size: int) -> Array:
+    """A new shape in full says how long the one axis that varies must be."""
+    axis = next(n for n, extent in enumerate(a.shape) if varies([extent]))
+    shape = [*a.shape[:axis], *a.shape[axis + 1 :]]
+    shape.insert(axis, size // max(int(math.prod(shape)), 1))
+    equated(trace, a.shape[axis], shape[axis], f"cannot reshape this array to {size} elements")
+    return replace(a, shape=tuple(shape))
 
 
 def with_unit_axes(a: Array, axes: Sequence[int]) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Hashable
 from functools import partial, reduce
@@ -13,7 +14,14 @@ import numpy as np
 from numpy.lib import array_utils, stride_tricks
 
 from autotune.compiler.frontend import notation as plain
-from autotune.compiler.frontend.derived import algebra, arranging, grids, numerics, statistics
+from autotune.compiler.frontend.derived import (
+    algebra,
+    arranging,
+    grids,
+    numerics,
+    picking,
+    statistics,
+)
 from autotune.compiler.frontend.library import (
     creation,
     einsum,
@@ -39,10 +47,8 @@ from autotune.compiler.frontend.signature import PLAIN
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import (
     Array,
-    Closure,
     Partial,
     Scalar,
-    Staged,
     is_static,
     leaves,
 )
@@ -116,10 +122,11 @@ _ALWAYS: dict[Any, Implementation] = {
     np.ones: partial(creation.filled, 1),
     np.full: creation.full,
     np.arange: creation.arange,
+    itertools.product: iterables.once(iterables.product),
     np.ndindex: iterables.once(iterables.positions),
     np.ndenumerate: iterables.once(iterables.elements),
     np.vectorize: vectorize,
-    plain.static: lambda trace, value: trace.static(value),
+    plain.static: lambda trace, value: trace.take(trace.static(value)),
     plain.compute: notation.compute,
     plain.sum: partial(notation.reduction, "add"),
     plain.prod: partial(notation.reduction, "mul"),
@@ -135,12 +142,9 @@ _FUNCTIONS: dict[Any, Implementation] = {
     **special.FUNCTIONS,
     **{function: partial(elementwise.ufunc, function) for function in FORMULAS},
     **{key: method for function in FORMULAS for key, method in _methods(function).items()},
-    **_derived(algebra, arranging, grids, numerics, statistics),
+    **_derived(algebra, arranging, grids, numerics, picking, statistics),
     **{kind: partial(elementwise.construct, kind) for kind in _SCALAR_TYPES},
     **{getattr(np, name): _property(name) for name in ("shape", "ndim", "size")},
-    callable: lambda trace, value: (
-        isinstance(value, Closure | Partial | Staged) or callable(getattr(value, "value", None))
-    ),
     np.result_type: _result_type,
     np.where: _where,
     np.clip: elementwise.clip,
@@ -201,18 +205,10 @@ _ALWAYS |= {
 _STATIC = {
     *(sorted, str, bin, repr, format, set, frozenset, hasattr, issubclass, callable),
     *(np.dtype, np.iinfo, np.finfo, np.issubdtype, np.promote_types, np.min_scalar_type),
-    *(
-        np.errstate,
-        np.can_cast,
-        np.isdtype,
-        np.broadcast_shapes,
-        np.geomspace,
-        np.sort,
-        np.argsort,
-        np.unique,
-    ),
+    *(np.can_cast, np.isdtype, np.broadcast_shapes),
+    *(np.geomspace, np.sort, np.argsort, np.unique),
     *(np.triu_indices, np.tril_indices, np.diag_indices, np.fft.fftfreq, np.fft.rfftfreq),
-    *(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser),
+    *(np.errstate, np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser),
     *(array_utils.normalize_axis_index, array_utils.normalize_axis_tuple),
     *(function for function in vars(math).values() if callable(function)),
 }

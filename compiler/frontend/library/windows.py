@@ -56,7 +56,10 @@ def as_strided(
     a = as_array(trace, x)
     shape, strides = trace.static((shape, strides), "a view's shape and strides")
     own = strides_of(a)
-    shape, strides = np.broadcast_shapes(a.shape if shape is None else shape), strides or own
+    shape, strides = (
+        np.broadcast_shapes(a.shape if shape is None else shape),
+        own if strides is None else strides,
+    )
     if len(shape) != len(strides):
         raise ValueError("mismatch in length of strides and shape")
     indices: list[Expr] = [ZERO] * a.ndim

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 import autotune as at
 from autotune.compiler.frontend.library.formulas import FORMULAS
@@ -295,3 +296,21 @@ def test_what_is_not_supported_is_refused_with_its_line(function):
 )
 def test_index_notation(function):
     agree(function, ints(3, 4, dtype=np.int32))
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda a: a[a > 0], "depends on data.*np.where"),
+        (lambda a: np.median(a), "does not sort"),
+        (lambda a: np.fft.fft(a), "numpy.fft.fft.*real and imaginary"),
+        (lambda a: np.bincount(a % 9, minlength=2), "minlength"),
+        (lambda a: a[(None,) * 32], "at most 32 axes"),
+        (lambda a: [a[0] for _ in range(5000)][1], "write a for loop"),
+        (lambda a: as_strided(a, (7,), a.strides), "sliding_window_view"),
+    ],
+    ids=spelling,
+)
+def test_a_refusal_says_what_to_write_instead(function, advice):
+    with pytest.raises(at.UnsupportedError, match=rf"{advice}.*test_arrays\.py"):
+        at.jit(function)(ints(6))

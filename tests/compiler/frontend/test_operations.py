@@ -4,6 +4,7 @@ The data is small whole numbers, so sums are exact in any order.
 """
 
 import functools
+import itertools
 import math
 import random
 import warnings
@@ -282,8 +283,35 @@ EXACT = [
     lambda a, b, v, t: np.piecewise(a, [a < 1, b > 2], [lambda x: x * x, 1, np.abs]),
     lambda a, b, v, t: (a.T.flat[1::2], t.flat[5], a[np.triu_indices_from(a, 1)], np.stack(t, 1)),
     lambda a, b, v, t: (np.concatenate(t, -1), np.vstack(t), np.hstack(a), np.column_stack(t)),
+    lambda a, b, v, t: (
+        np.rollaxis(t, 2),
+        np.rollaxis(t, 0, 3),
+        np.resize(v, (4, 9)),
+        np.asfortranarray(a),
+    ),
+    lambda a, b, v, t: (
+        np.ediff1d(a, v[0], v),
+        applied(np.putmask, a, b > 0, v[:2]),
+        hasattr(a, "shape"),
+    ),
+    lambda a, b, v, t: (a[np.s_[1:, ::2]], round(v[0] / 3, 2)),
+    lambda a, b, v, t: (
+        np.pad(a, np.array(b.shape) // 2),
+        np.zeros(np.array(a.shape) + 1),
+        a[: np.array(a.shape)[0] - 1],
+    ),
+    lambda a, b, v, t: (np.bincount(v > 0).argmax(), a[a == a].reshape(a.shape[::-1])),
+    lambda a, b, v, t: [np.pad(a, (1, 2), mode) for mode in ("maximum", "minimum")],
+    lambda a, b, v, t: [a[i, j] for i, j in itertools.product(range(1, 3), range(2, -1, -1))],
+    lambda a, b, v, t: [x * y for x, y in itertools.product([v, b], repeat=2)],
 ]
 INEXACT = [
+    lambda a, b, v, t: (
+        np.pad(a * 1.0, 2, "mean"),
+        np.pad(v, (0, 3), "mean"),
+        np.pad(a, (2, 4), "linear_ramp", end_values=1),
+    ),
+    lambda a, b, v, t: (np.linalg.vector_norm(t), np.linalg.vector_norm(t, axis=(0, 2), ord=1)),
     lambda a, b, v, t: (
         np.cov(a),
         np.cov(a, b, rowvar=False, ddof=0),
