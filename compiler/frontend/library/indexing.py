@@ -30,6 +30,7 @@ from autotune.compiler.frontend.values import (
     Array,
     Counted,
     Scalar,
+    check_rank,
     is_static,
     leaves,
     scalar,
@@ -187,6 +188,7 @@ def _read(array: Array, indices: Sequence[Expr]) -> Expr:
 
 
 def _view(trace: Trace, array: Array, parts: Sequence[Any]) -> Array:
+    check_rank(sum(not is_number(part) for part in parts))
     shape: list[Extent] = []
     indices: list[Expr] = []
     for part in parts:

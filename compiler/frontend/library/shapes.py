@@ -31,7 +31,7 @@ from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.iterables import counted
 from autotune.compiler.frontend.library.numbers import as_scalar, is_number, is_weak
 from autotune.compiler.frontend.trace import Trace
-from autotune.compiler.frontend.values import AXES, Array, is_static
+from autotune.compiler.frontend.values import AXES, Array, check_rank, is_static
 from autotune.compiler.ir.build import (
     address,
     ravel,
@@ -117,6 +117,7 @@ def _of_size(trace: Trace, a: Array, size: int) -> Array:
 
 
 def with_unit_axes(a: Array, axes: Sequence[int]) -> Array:
+    check_rank(a.ndim + len(axes))
     kept = [n for n in range(a.ndim + len(axes)) if n not in axes]
     shape = [a.shape[kept.index(n)] if n in kept else 1 for n in range(a.ndim + len(axes))]
     return a.view(shape, [AXES[n] for n in kept])

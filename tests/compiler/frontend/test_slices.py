@@ -190,7 +190,7 @@ def test_lengths_broadcast_or_raise_at_run_time(function):
 
 
 def test_a_window_that_must_keep_its_shape_is_checked():
-    patch = at.jit(lambda a, at: a[at[0] : at[0] + 4].reshape(2, 2) * 1)
+    patch = at.jit(lambda a, at: a[at[0] : at[0] + 4].reshape(-1, 2) * 1)
     assert_same(patch(np.arange(9), np.array([5])), np.array([[5, 6], [7, 8]]))
     with pytest.raises(at.UnsupportedError, match="keep its length"):
         patch(np.arange(9), np.array([6]))
