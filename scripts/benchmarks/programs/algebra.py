@@ -45,10 +45,32 @@ def filter_inputs(states, sensors):
     return positive_definite(states), *model, doubles(states, sensors), doubles(sensors, states)
 
 
+def least_squares(a, b):
+    """By Householder's reflections, then back substitution."""
+    r, y = a.copy(), b.copy()
+    n = a.shape[1]
+    for k in range(n):
+        v = r[k:, k].copy()
+        v[0] += np.copysign(np.linalg.norm(v), v[0])
+        v /= np.linalg.norm(v)
+        r[k:, k:] -= 2 * np.outer(v, v @ r[k:, k:])
+        y[k:] -= 2 * (v @ y[k:]) * v
+
+    x = np.zeros(n)
+    for i in reversed(range(n)):
+        x[i] = (y[i] - r[i, i + 1 :] @ x[i + 1 :]) / r[i, i]
+    return x
+
+
+def overdetermined(unknowns, spare):
+    return doubles(unknowns + spare, unknowns), doubles(unknowns + spare)
+
+
 PROGRAMS = {
     "Cholesky": Case(cholesky, lambda n: (positive_definite(n),), (500,)),
     "conjugate gradients": Case(
         conjugate_gradients, lambda n, steps: (positive_definite(n), doubles(n), steps), (1000, 25)
     ),
     "Kalman covariance": Case(covariance_update, filter_inputs, (400, 100)),
+    "least squares": Case(least_squares, overdetermined, (150, 350)),
 }

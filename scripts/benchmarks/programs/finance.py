@@ -43,7 +43,28 @@ def market(paths, steps):
     return np.random.default_rng(0).standard_normal((paths, steps)), 100.0, 95.0, 140.0, 0.03, 0.25
 
 
+def american_puts(strikes, spot, years, rate, volatility, steps):
+    """A put for each strike, on the binomial tree of Cox, Ross and Rubinstein."""
+    dt = years / steps
+    up = np.exp(volatility * np.sqrt(dt))
+    p = (np.exp(rate * dt) - 1 / up) / (up - 1 / up)
+    discount = np.exp(-rate * dt)
+
+    prices = spot * up ** np.arange(-steps, steps + 1, 2)
+    values = np.maximum(strikes[:, None] - prices, 0)
+    for n in range(steps, 0, -1):
+        prices[:n] *= up
+        held = discount * (p * values[:, 1 : n + 1] + (1 - p) * values[:, :n])
+        values[:, :n] = np.maximum(held, strikes[:, None] - prices[:n])
+    return values[:, 0]
+
+
+def option_chain(strikes, steps):
+    return np.linspace(80, 120, strikes), 100.0, 1.0, 0.03, 0.25, steps
+
+
 PROGRAMS = {
     "Black-Scholes": Case(black_scholes, options, (500_000,)),
     "Asian option": Case(asian_option, market, (5000, 252)),
+    "American puts": Case(american_puts, option_chain, (40, 500)),
 }

@@ -31,9 +31,48 @@ def unsharp_mask(photo, amount, threshold):
     return np.clip(np.round(image + amount * detail), 0, 255).astype(np.uint8)
 
 
+def bilateral_filter(image, sigma_space, sigma_range, radius=2):
+    """Smooth a grey image, and keep its edges."""
+    height, width = image.shape
+    padded = np.pad(image, radius, mode="reflect")
+    total = np.zeros_like(image)
+    weights = np.zeros_like(image)
+    for dy in range(-radius, radius + 1):
+        for dx in range(-radius, radius + 1):
+            top, left = radius + dy, radius + dx
+            neighbour = padded[top : top + height, left : left + width]
+            distance = (dx**2 + dy**2) / (2 * sigma_space**2)
+            weight = np.exp(-distance - (neighbour - image) ** 2 / (2 * sigma_range**2))
+            total += weight * neighbour
+            weights += weight
+    return total / weights
+
+
+def rotate(image, degrees):
+    """About the centre, with bilinear interpolation. What comes from outside is black."""
+    height, width = image.shape
+    angle = np.deg2rad(degrees)
+    cy, cx = (height - 1) / 2, (width - 1) / 2
+    rows, columns = np.mgrid[:height, :width]
+    x = cx + (columns - cx) * np.cos(angle) - (rows - cy) * np.sin(angle)
+    y = cy + (columns - cx) * np.sin(angle) + (rows - cy) * np.cos(angle)
+    inside = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
+
+    x0 = np.clip(np.floor(x).astype(int), 0, width - 2)
+    y0 = np.clip(np.floor(y).astype(int), 0, height - 2)
+    fx, fy = x - x0, y - y0
+    above = (1 - fx) * image[y0, x0] + fx * image[y0, x0 + 1]
+    below = (1 - fx) * image[y0 + 1, x0] + fx * image[y0 + 1, x0 + 1]
+    return np.where(inside, (1 - fy) * above + fy * below, 0).astype(image.dtype)
+
+
 PROGRAMS = {
     "Harris corners": Case(harris_corners, lambda h, w: (random(h, w, low=0), 0.04), (1080, 1920)),
     "unsharp mask": Case(
         unsharp_mask, lambda h, w: (random(h, w, 3, dtype="uint8"), 1.5, 4.0), (720, 1280)
     ),
+    "bilateral filter": Case(
+        bilateral_filter, lambda h, w: (random(h, w, low=0), 1.5, 0.1), (480, 640)
+    ),
+    "image rotation": Case(rotate, lambda h, w: (random(h, w, low=0), 17.0), (480, 640)),
 }

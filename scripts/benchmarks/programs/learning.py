@@ -70,8 +70,34 @@ def k_means_inputs(count, dimensions, clusters):
     return points, points[:clusters].copy()
 
 
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def lstm_layer(inputs, w_input, w_hidden, bias):
+    """The hidden state after each step of a batch of sequences, and the last cell state."""
+    steps, batch, _ = inputs.shape
+    size = w_hidden.shape[0]
+    h = np.zeros((batch, size), dtype=inputs.dtype)
+    c = np.zeros_like(h)
+    outputs = np.empty((steps, batch, size), dtype=inputs.dtype)
+    for t in range(steps):
+        gates = inputs[t] @ w_input + h @ w_hidden + bias
+        admit, forget, candidate, emit = np.split(gates, 4, axis=1)
+        c = sigmoid(forget) * c + sigmoid(admit) * np.tanh(candidate)
+        h = sigmoid(emit) * np.tanh(c)
+        outputs[t] = h
+    return outputs, c
+
+
+def lstm_inputs(steps, batch, features, size):
+    weights = (random(rows, 4 * size, seed=1) / rows**0.5 for rows in (features, size))
+    return random(steps, batch, features), *weights, random(4 * size)
+
+
 PROGRAMS = {
     "transformer block": Case(transformer_block, transformer_inputs, (256, 4, 64)),
     "training step": Case(training_step, training_inputs, (512, 784, 256, 10)),
     "k-means step": Case(k_means_step, k_means_inputs, (20_000, 16, 12)),
+    "LSTM layer": Case(lstm_layer, lstm_inputs, (50, 32, 64, 128)),
 }

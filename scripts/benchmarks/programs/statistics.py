@@ -37,7 +37,27 @@ def mixture_inputs(samples, k):
     return doubles(samples), np.full(k, 1 / k), np.linspace(-1, 1, k), doubles(k, low=0.2)
 
 
+def bootstrap_regression(x, y, resamples):
+    """A fitted line's slope and intercept, and their standard errors over rows of indices."""
+
+    def fit(x, y):
+        x_mean, y_mean = x.mean(axis=-1), y.mean(axis=-1)
+        dx, dy = x - x_mean[..., None], y - y_mean[..., None]
+        slope = np.sum(dx * dy, axis=-1) / np.sum(dx**2, axis=-1)
+        return slope, y_mean - slope * x_mean
+
+    slopes, intercepts = fit(x[resamples], y[resamples])
+    return np.array(fit(x, y)), np.array([slopes.std(ddof=1), intercepts.std(ddof=1)])
+
+
+def noisy_line(replicates, samples):
+    x = doubles(samples, low=0, high=10)
+    resamples = np.random.default_rng(0).integers(0, samples, (replicates, samples))
+    return x, 2 + 0.7 * x + doubles(samples, seed=1), resamples
+
+
 PROGRAMS = {
     "correlation": Case(correlation_without_outliers, heavy_tailed, (4000, 200)),
     "Gaussian mixture": Case(mixture_step, mixture_inputs, (50_000, 8)),
+    "bootstrap": Case(bootstrap_regression, noisy_line, (2000, 500)),
 }
