@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from autotune.compiler.codegen.machine import assembly
@@ -19,6 +18,8 @@ from autotune.compiler.target import Target
 from autotune.errors import Error
 from autotune.search_space.knobs import Config
 from autotune.search_space.space import GroupSpace, Space
+from autotune.search_space.steps import spell_steps
+from autotune.spelling import counted
 from autotune.stored import Source, stored_configs
 from autotune.workload import TargetLike, Workload
 
@@ -26,15 +27,23 @@ if TYPE_CHECKING:
     from autotune.workload import DatabaseLike
 
 Origin = Literal["given", "tuned", "transferred", "default"]
-STAGES = ("loops", "lowered", "llvm", "asm")
+STAGES = ("loops", "lowered", "llvm", "asm", "steps")
 
 
 class WorkloadSchedule(Schedule):
-    """All of a workload's loops, as its author wrote them, for scheduling by hand."""
+    """For scheduling by hand: all of a workload's loops, as its author wrote them; or one of its
+    groups, as the templates find it."""
 
-    def __init__(self, workload: Workload) -> None:
-        super().__init__(as_written(workload.traced.graph).groups[0].program)
-        self.workload = workload
+    def __init__(self, workload: Workload, group: int | None) -> None:
+        self.workload, self.group = workload, group
+        self.partition = as_written(workload.traced.graph) if group is None else workload.partition
+        if group not in (None, *range(len(self.partition.groups))):
+            count = counted(len(self.partition.groups), "group")
+            raise ValueError(f"{workload} has {count}, counted from 0, and no group {group!r}")
+        super().__init__(self.partition.groups[group or 0].program)
+
+
+ByHand = Schedule | Sequence[Schedule]
 
 
 class Compiled:
@@ -56,7 +65,8 @@ class Compiled:
             workload.digest,
         )
         self._description, self._signature = str(workload), workload.traced.signature
-        self._driver, self._units = driver, units
+        self.driver, self.units = driver, units
+        self._is_as_written = driver is not workload.partition.driver
         self._entries: list[Callable[..., Any]] = []
 
     def __repr__(self) -> str:
@@ -80,7 +90,7 @@ class Compiled:
         their space has."""
         if str(workload) != self._description:
             raise ValueError(f"this was compiled for {self._description}, not for {workload}")
-        if self.origin == "given" and not self.config and self._units:
+        if self.origin == "given" and not self.config and self.units:
             raise ValueError(
                 f"this schedule of {workload} is for arrays with other strides or overlaps, or for "
                 "other values of what the function reads"
@@ -91,27 +101,42 @@ class Compiled:
 
     def entry(self, signature: Signature | None = None) -> Callable[..., Any]:
         """The native function, which returns `NotImplemented` for a call that it is not for."""
-        return link(self._driver, self._units, signature or self._signature, self.target)
+        return link(self.driver, self.units, signature or self._signature, self.target)
 
     def source(self, stage: str = "loops") -> str:
         if stage not in STAGES:
             raise ValueError(f"unknown stage {stage!r}; the stages are: {', '.join(STAGES)}")
-        units = list(self._units.values())
+        if stage == "steps":
+            return self._steps()
+        units = list(self.units.values())
         if stage in ("llvm", "asm"):
             texts = dict.fromkeys(unit.emitted.llvm for unit in units)
             return "\n".join(
                 text if stage == "llvm" else assembly(text, self.target) for text in texts
             )
-        is_alone = isinstance(self._driver.body, Call)
+        is_alone = isinstance(self.driver.body, Call)
         names = {
-            program: "kernel" if is_alone else f"group{n}" for n, program in enumerate(self._units)
+            program: "kernel" if is_alone else f"group{n}" for n, program in enumerate(self.units)
         }
-        listings = [] if is_alone else [show_program(self._driver, notes=names)]
+        listings = [] if is_alone else [show_program(self.driver, notes=names)]
         for name, unit in zip(names.values(), units):
             listings.append(
                 unit.schedule.show(name) if stage == "loops" else show_program(unit.lowered, name)
             )
         return "\n\n".join(listings)
+
+    def _steps(self) -> str:
+        """Python that takes `workload` and leaves the same code in `kernel`."""
+        names = ["s"] if len(self.units) == 1 else [f"s{n}" for n in range(len(self.units))]
+        lines = []
+        for n, (name, (program, unit)) in enumerate(zip(names, self.units.items())):
+            group = "" if self._is_as_written else f", group={n}"
+            lines += [f"{name} = at.schedule(workload{group})"]
+            lines += [*spell_steps(name, program, unit.schedule.steps), ""]
+        what = names[0] if len(names) == 1 else f"[{', '.join(names)}]" if names else "workload"
+        cpu = f'"{self.target.cpu}", ' * (self.target.cpu != Target(threads=1).cpu)
+        target = f"at.Target({cpu}threads={self.target.threads})"
+        return "\n".join([*lines, f"kernel = at.compile({what}, target={target})"])
 
 
 def run_entry(entry: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -124,13 +149,13 @@ def run_entry(entry: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
 
 
 def compile(
-    workload: Workload | Schedule,
+    workload: Workload | ByHand,
     *,
     config: Mapping[str, Any] | None = None,
     db: DatabaseLike = None,
     target: TargetLike = None,
 ) -> Compiled:
-    """Knobs that `config` leaves out take their defaults."""
+    """Knobs that `config` leaves out take their defaults, as do groups that have no schedule."""
     compiled = prepare(workload, config, db, target)
     if compiled.target.runs_here:
         compiled._entries.append(compiled.entry())
@@ -138,16 +163,16 @@ def compile(
 
 
 def prepare(
-    workload: Workload | Schedule,
+    workload: Workload | ByHand,
     config: Mapping[str, Any] | None,
     db: DatabaseLike,
     target: TargetLike,
 ) -> Compiled:
     """All of compiling that comes before machine code."""
-    if isinstance(workload, WorkloadSchedule):
+    if schedules := _schedules(workload):
         if config is not None:
             raise TypeError("a schedule takes no config")
-        return _by_hand(workload, workload.workload.target(target))
+        return _by_hand(schedules, schedules[0].workload.target(target))
     machine = require_workload(workload).target(target)
     assert isinstance(workload, Workload)
     space = workload.space(machine)
@@ -170,12 +195,30 @@ def prepare(
     return Compiled(workload, workload.partition.driver, units, machine, space.join(used), origin)
 
 
-def _by_hand(schedule: WorkloadSchedule, target: Target) -> Compiled:
-    program = schedule.program
-    # A copy, so that later steps of the schedule do not change what `source` shows.
-    units = {program: translate(copy(schedule), target)}
-    driver = replace(program, body=Call(program))
-    return Compiled(schedule.workload, driver, units, target, {}, "given")
+def workload_of(given: Workload | ByHand) -> Workload:
+    return next((each.workload for each in _schedules(given)), None) or require_workload(given)
+
+
+def _schedules(given: Workload | ByHand) -> list[WorkloadSchedule]:
+    """Empty unless that is what they all are."""
+    parts = given if isinstance(given, Sequence) else [given]
+    found = [each for each in parts if isinstance(each, WorkloadSchedule)]
+    return found if len(found) == len(parts) else []
+
+
+def _by_hand(schedules: list[WorkloadSchedule], target: Target) -> Compiled:
+    workload, partition = schedules[0].workload, schedules[0].partition
+    chosen = {each.group or 0: each for each in schedules if each.partition is partition}
+    if len(chosen) < len(schedules):
+        raise ValueError("the schedules must be of different groups of one workload")
+    units = {}
+    for n, group in enumerate(partition.groups):
+        own = chosen.get(n) or workload.space(target).of_group[group].default_schedule
+        # A copy, so that later steps of the schedule do not change what `source` shows.
+        frozen = copy(own)
+        frozen.steps = list(own.steps)
+        units[group.program] = translate(frozen, target)
+    return Compiled(workload, partition.driver, units, target, {}, "given")
 
 
 def _origin(sources: list[Source], groups: int) -> Origin:
@@ -189,8 +232,8 @@ def space(workload: Workload, *, target: TargetLike = None) -> Space:
     return require_workload(workload).space(workload.target(target))
 
 
-def schedule(workload: Workload) -> WorkloadSchedule:
-    return WorkloadSchedule(require_workload(workload))
+def schedule(workload: Workload, *, group: int | None = None) -> WorkloadSchedule:
+    return WorkloadSchedule(require_workload(workload), group)
 
 
 def require_workload(workload: object) -> Workload:

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from autotune.compiled import Origin, prepare, require_workload
+from autotune.compiled import ByHand, Origin, prepare, workload_of
 from autotune.compiler.export.header import FIRST_LINE, header, prototype
 from autotune.compiler.export.interface import interface_of
 from autotune.compiler.export.linker import link_library
 from autotune.compiler.export.names import function_name
 from autotune.compiler.export.objects import build_object
-from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import Error
 from autotune.search_space.knobs import Config
 from autotune.workload import TargetLike, Workload
@@ -37,7 +36,7 @@ class Exported:
 
 
 def export(
-    workload: Workload | Schedule,
+    workload: Workload | ByHand,
     path: str | os.PathLike[str],
     *,
     name: str | None = None,
@@ -50,10 +49,10 @@ def export(
     path = Path(path).expanduser()
     beside, function = names_for(path, name)
     compiled = prepare(workload, config, db, target)
-    source = require_workload(getattr(workload, "workload", workload))
+    source = workload_of(workload)
     interface = interface_of(source.traced, [*source.args, *source.kwargs.values()])
     machine = compiled.target
-    code, kernel = build_object(function, interface, compiled._driver, compiled._units, machine)
+    code, kernel = build_object(function, interface, compiled.driver, compiled.units, machine)
     about = f"{source} on {machine}, by the {compiled.origin} schedule."
     text = header(function, about, interface, kernel, machine)
     try:

@@ -70,6 +70,9 @@ def tune(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Seed the proposals.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes that compile.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+    ] = None,
     db: Db = None,
     threads: Threads = None,
     cpu: Cpu = None,
@@ -82,7 +85,9 @@ def tune(
     """
     from autotune.tuner.tune import tune  # the other commands need not wait for Optuna
 
-    workload, target, _ = resolve(words, cpu, threads)
+    workload, target, _ = resolve(words, None if cluster and not threads else cpu, threads)
+    # A cluster knows its own CPUs, and how many threads they have.
+    wish = cpu if cluster and not threads else target
     stored = Database(workload.location(db)).name
     # The budget is the whole command's. With none of it left, only the default is measured.
     left = seconds and max(seconds - (time.monotonic() - clock.STARTED), 1e-3)
@@ -94,8 +99,9 @@ def tune(
                 seconds=left,
                 seed=seed,
                 db=db,
-                target=target,
+                target=wish,
                 workers=workers,
+                cluster=cluster,
                 progress=progress,
             )
     except KeyboardInterrupt:
@@ -103,7 +109,7 @@ def tune(
         raise
     console = display.err if json else display.out
     if workload.partition.groups:
-        display.best(result, workload.space(target).default(), console)
+        display.best(result, result.default_config, console)
         display.field("trials", f"{result.trials} in {result.seconds:.1f} s", console)
         display.field("stored", stored, console)
         display.failures(result.failures)

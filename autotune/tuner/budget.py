@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from autotune.tuner.pools import Pool
 from autotune.tuner.search import Search
-from autotune.tuner.turns import turn
 
+# Proposals for each worker in one batch: enough to keep it busy, few enough to learn between them.
+_BATCH = 4
 # With no budget, a group is left once this many trials have gained nothing, or after this long.
 _PATIENCE, _MOST_SECONDS = 100, 120
 # The last part of a search goes to single steps from the champion.
@@ -32,7 +34,7 @@ class Budget(NamedTuple):
 
 
 def share(
-    uses: Mapping[Search, int], left: Callable[[], Budget], batch: int, report: Callable[[], object]
+    uses: Mapping[Search, int], left: Callable[[], Budget], pool: Pool, report: Callable[[], object]
 ) -> None:
     """Give each group a share of what is left, in proportion to its time, the smallest first. What
     one leaves unspent goes to the others."""
@@ -45,17 +47,17 @@ def share(
             # Each of the others still has its default to try.
             trials = whole.trials - sum(not other.has_begun for other in weights)
             if part * whole.seconds >= _LEAST_SECONDS or not weights:
-                _spend(search, Budget(round(part * trials, 0), part * whole.seconds), batch, report)
+                _spend(search, Budget(round(part * trials, 0), part * whole.seconds), pool, report)
         unfinished = [search for search in waiting if not search.is_exhausted]
         is_over = left().is_open or min(left()) <= 0 or len(unfinished) == len(waiting)
         waiting = [] if is_over else unfinished
 
 
-def _spend(search: Search, budget: Budget, batch: int, report: Callable[[], object]) -> None:
+def _spend(search: Search, budget: Budget, pool: Pool, report: Callable[[], object]) -> None:
     start, first = time.monotonic(), len(search.trials)
     seconds = _MOST_SECONDS if budget.is_open else budget.seconds
     if not search.has_begun:
-        with turn(start + seconds):
+        with pool.turn(start + seconds):
             search.begin()
         report()
     final = min(0.07 * seconds, 0.02 * max(budget.trials, 1), 1.0)
@@ -71,12 +73,12 @@ def _spend(search: Search, budget: Budget, batch: int, report: Callable[[], obje
         return max(count, (time.monotonic() - start) / max(deadline - start, 1e-9))
 
     while spent() < 1 and not search.is_exhausted:
-        most = int(min(batch, first + budget.trials - len(search.trials)))
-        with turn(start + seconds):
+        most = int(min(_BATCH * pool.size, first + budget.trials - len(search.trials)))
+        with pool.turn(start + seconds):
             for _ in search.step(most, deadline, spent() > 1 - _ENDING):
                 report()
                 if time.monotonic() >= deadline:
                     break
     if search.has_begun:
-        with turn(math.inf if budget.seconds == math.inf else start + seconds + final):
+        with pool.turn(math.inf if budget.seconds == math.inf else start + seconds + final):
             search.finish(final)

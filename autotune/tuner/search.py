@@ -7,12 +7,15 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median
 from typing import Any, TypeVar
 
+from autotune.compiler.ir.demand import demand_of
 from autotune.compiler.schedule.schedule import Schedule
-from autotune.db.records import Best, Subject, Trial
+from autotune.db.records import Best, Profile, Subject, Trial
 from autotune.db.store import Store
 from autotune.errors import CompilerBug, Error
 from autotune.search_space.knobs import Config
@@ -20,11 +23,13 @@ from autotune.search_space.space import GroupSpace
 from autotune.stored import hints
 from autotune.tuner import worker
 from autotune.tuner.examples import Blind
+from autotune.tuner.pools import Pool, Timer, overtime
+from autotune.tuner.profiles import profile_of
 from autotune.tuner.proposals import Proposal, Proposals
 from autotune.tuner.races import winner
 from autotune.tuner.ranges import Array
 from autotune.tuner.rig import Binary
-from autotune.tuner.workers import TrialFailure, Workers
+from autotune.tuner.workers import Lost, TrialFailure
 
 _T = TypeVar("_T")
 
@@ -43,7 +48,12 @@ _MOST_REPEATS = 64
 @dataclass(frozen=True, eq=False)
 class Candidate:
     config: Config
+    schedule: Schedule
     binary: Binary
+
+    @cached_property
+    def loops(self) -> str:
+        return str(self.schedule)
 
 
 class Search:
@@ -56,7 +66,7 @@ class Search:
         subject: Subject,
         proposals: Proposals,
         store: Store,
-        workers: Workers,
+        workers: Pool,
         real: Sequence[Array] | None,
         fetch: Callable[[], Sequence[Array] | None],
     ) -> None:
@@ -70,11 +80,13 @@ class Search:
         self._repeats = 0
         self._leaders: list[tuple[float, Candidate]] = []
         self._timeout: float | None = None
+        self._profile: Profile | None = None  # all of it but the loops
 
     def glance(self, default: Binary) -> None:
         """Time the default roughly, which is done whatever the budget."""
-        self._default = self._holder = self._champion = Candidate(self._space.default, default)
-        with self._workers.in_overtime():
+        self._default = Candidate(self._space.default, self._space.default_schedule, default)
+        self._holder = self._champion = self._default
+        with overtime(self._workers):
             seconds = self._of_default(worker.glance, default)
         self._timeout = HANG_SECONDS + 20 * seconds
         stored = self._store.best(self._subject)
@@ -94,18 +106,23 @@ class Search:
         if not self._has_example():
             self.is_exhausted = True
             return
-        default = self._try(self._default, math.inf)
+        default = self._try(self._default)
         if default.status != "ok" or not self._proposals.has_seen(default.config):
             self._record(default)
         if default.time is None:
             self._store.drop_best(self._subject)
             raise _unusable(default.status, default.error)
+        with suppress(TrialFailure):  # the report can do without
+            demand = demand_of(self._space.group.program)
+            self._profile = self._in_timer(
+                self._timeout, profile_of, demand, "", self._space.target
+            )
         self.best, self.has_begun = self._best(self._default, default.time, default.time), True
         if self._stored and self._stored.config != self._default.config:
             self._restore(self._stored.config)
 
     def step(self, most: int, deadline: float, is_ending: bool) -> Iterator[None]:
-        """Compile a batch in parallel, then time it. Yields after each trial."""
+        """Compile a batch in parallel, then time it. Yields after each round of trials."""
         self._proposals.close_in_on(self._champion.config if is_ending else None)
         asked: list[Proposal] = []
 
@@ -117,6 +134,7 @@ class Search:
                 asked.append(proposal)
                 yield proposal.schedule
 
+        ready: list[tuple[Proposal, Candidate]] = []
         for built, proposal in zip(self._build(schedules(), deadline), asked):
             if built is None or (isinstance(built, Binary) and built.digest in self._codes):
                 self._proposals.tell(proposal.config, None, proposal)
@@ -126,12 +144,32 @@ class Search:
             self._repeats = 0
             if isinstance(built, TrialFailure):
                 self._record(built.of(proposal.config), proposal)
+                yield
             else:
-                candidate = Candidate(proposal.config, built)
-                self._record(trial := self._try(candidate, self.best.time), proposal)
-                if trial.time and trial.time < _GAIN * self.best.time:
-                    self._race(self._champion, [candidate], _CHALLENGE_SECONDS)
+                self._codes.add(built.digest)
+                ready.append((proposal, Candidate(proposal.config, proposal.schedule, built)))
+        while ready:
+            timers = self._workers.timers
+            self._round(timers, ready[: len(timers)])
+            del ready[: len(timers)]
             yield
+
+    def _round(self, timers: Sequence[Timer], ready: list[tuple[Proposal, Candidate]]) -> None:
+        """Time a candidate on each machine. One whose machine is lost leaves no record."""
+
+        def measure(timer: Timer, candidate: Candidate) -> Trial | None:
+            with suppress(Lost):
+                return self._measure(candidate, self.best.time, timer)
+            return None
+
+        trials = self._workers.at_once(measure, timers, [candidate for _, candidate in ready])
+        challengers = []
+        for (proposal, candidate), trial in zip(ready, trials):
+            if trial:
+                self._record(self._ranked(candidate, trial), proposal)
+                challengers += [candidate] * ((trial.time or math.inf) < _GAIN * self.best.time)
+        if challengers:
+            self._race(self._champion, challengers, _CHALLENGE_SECONDS)
 
     def finish(self, seconds: float) -> None:
         """The short races may have been won by luck. In a longer one, the title is back with
@@ -144,7 +182,9 @@ class Search:
             self._of_default(worker.find_example)
         except Blind as cause:
             if self._real is None and (real := self._fetch()):
-                self._real, self._workers.timer.prepared_for = real, None
+                self._real = real
+                for timer in self._workers.timers:
+                    timer.prepared_for = None
                 return self._has_example()
             where = self._space.group.source
             warnings.warn(f"the code at {where} was not tuned: {cause}", stacklevel=1)
@@ -153,12 +193,12 @@ class Search:
 
     def _restore(self, config: Config) -> None:
         """The stored best holds its title, unless it has stopped working."""
-        (built,) = self._build([self._space.schedule(config)[0]], known=())
+        (built,) = self._build([schedule := self._space.schedule(config)[0]], known=())
         assert built is not None
         if isinstance(built, TrialFailure):
             trial = built.of(config)
         else:
-            trial = self._try(candidate := Candidate(config, built), math.inf)
+            trial = self._try(candidate := Candidate(config, schedule, built))
         if trial.time is None:
             self._record(trial)
             self._store.set_best(self._subject, self.best)
@@ -166,18 +206,25 @@ class Search:
             self._holder = self._champion = candidate
             self.best = self._best(candidate, trial.time, self.best.default_time)
 
-    def _try(self, candidate: Candidate, best: float) -> Trial:
-        binary = candidate.binary
-        self._codes.add(binary.digest)
-        self._symbols.append(binary.emitted.symbol)
+    def _try(self, candidate: Candidate) -> Trial:
+        self._codes.add(candidate.binary.digest)
+        return self._ranked(candidate, self._measure(candidate, math.inf))
+
+    def _measure(self, candidate: Candidate, best: float, timer: Timer | None = None) -> Trial:
+        config, binary = candidate.config, candidate.binary
         try:
-            seconds = self._in_timer(self._timeout, worker.measure, binary, best)
+            seconds = self._in_timer(self._timeout, worker.measure, binary, best, timer=timer)
         except TrialFailure as failure:
-            return failure.of(candidate.config, binary.digest)
-        self._leaders.append((seconds, candidate))
-        self._leaders.sort(key=lambda leader: leader[0])
-        del self._leaders[_FINALISTS:]
-        return Trial(candidate.config, "ok", seconds, code=binary.digest)
+            return failure.of(config, binary.digest)
+        return Trial(config, "ok", seconds, code=binary.digest)
+
+    def _ranked(self, candidate: Candidate, trial: Trial) -> Trial:
+        self._symbols.append(candidate.binary.emitted.symbol)
+        if trial.time is not None:
+            self._leaders.append((trial.time, candidate))
+            self._leaders.sort(key=lambda leader: leader[0])
+            del self._leaders[_FINALISTS:]
+        return trial
 
     def _race(self, holder: Candidate, challengers: list[Candidate], seconds: float) -> None:
         field = list(dict.fromkeys([self._default, holder, *challengers]))
@@ -200,7 +247,8 @@ class Search:
         self._store.set_best(self._subject, self.best)
 
     def _best(self, candidate: Candidate, seconds: float, default_seconds: float) -> Best:
-        return Best(candidate.config, seconds, default_seconds, self._space.default)
+        profile = self._profile and replace(self._profile, loops=candidate.loops)
+        return Best(candidate.config, seconds, default_seconds, self._space.default, None, profile)
 
     def _build(
         self,
@@ -218,8 +266,17 @@ class Search:
         except TrialFailure as failure:
             raise _unusable(failure.status, str(failure)) from None
 
-    def _in_timer(self, timeout: float | None, function: Callable[..., _T], *args: Any) -> _T:
-        timer = self._workers.timer
+    def _in_timer(
+        self,
+        timeout: float | None,
+        function: Callable[..., _T],
+        *args: Any,
+        timer: Timer | None = None,
+    ) -> _T:
+        """With no timer named, on the first machine that lasts."""
+        while timer is None:
+            with suppress(Lost):
+                return self._in_timer(timeout, function, *args, timer=self._workers.timers[0])
         if timer.prepared_for is not self:
             timer.call(None, worker.prepare, self._space.group, self._space.target, self._real)
             if self.has_begun:

@@ -6,8 +6,8 @@ import math
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
@@ -23,9 +23,11 @@ from autotune.db.records import Best, Part, Summary, Trial
 from autotune.db.store import Store, summarize
 from autotune.errors import Error
 from autotune.kernel import forget_compiled_code
+from autotune.search_space.knobs import Config
 from autotune.search_space.space import GroupSpace
 from autotune.tuner import worker
 from autotune.tuner.budget import Budget, share
+from autotune.tuner.pools import GRACE_SECONDS, Pool, overtime
 from autotune.tuner.proposals import Proposals, Strategy
 from autotune.tuner.ranges import Array
 from autotune.tuner.rehearsal import Rehearsal, rehearse
@@ -33,17 +35,13 @@ from autotune.tuner.rig import Binary
 from autotune.tuner.sampler import Guided
 from autotune.tuner.samples import needs_real_data
 from autotune.tuner.search import Search
-from autotune.tuner.turns import OutOfTime, turn
-from autotune.tuner.workers import Workers
+from autotune.tuner.turns import OutOfTime
+from autotune.tuner.workers import MOST_WORKERS, Workers
 from autotune.workload import TargetLike, Workload, machine_of
 
 if TYPE_CHECKING:
     from autotune.workload import DatabaseLike
 
-# Proposals for each worker in one batch: enough to keep it busy, few enough to learn between them.
-_BATCH = 4
-# Starting a worker takes a third of a second and some memory.
-_MOST_WORKERS = 16
 # The most that is spent on counting how often a workload's loops call each group.
 _REHEARSAL_SECONDS = 0.5
 
@@ -52,6 +50,7 @@ _REHEARSAL_SECONDS = 0.5
 class Result(Summary):
     """Times are seconds a call. `trials` and `failures` are those of this run."""
 
+    default_config: Config
     failures: tuple[Trial, ...]
     seconds: float  # that the run has taken
 
@@ -69,64 +68,109 @@ def tune(
     db: DatabaseLike = None,
     target: TargetLike = None,
     workers: int | None = None,
+    cluster: object = None,
     strategy: Strategy = Guided,
     progress: Callable[[Result], object] = lambda _: None,
 ) -> Result:
     """Search for the fastest schedule, storing each trial as it ends. `progress` is called after
-    each with the result so far. Tuning again goes on from what is stored."""
+    each with the result so far. Tuning again goes on from what is stored.
+
+    `cluster` is a Dask scheduler's address, or a client. The host is then the cluster's CPU."""
     start = time.monotonic()
     _check_budget(trials, seconds, workers)
-    machine = require_workload(workload).target(target)
-    require_host(machine)
-    store, parts = Store(workload.location(db)), workload.parts(machine)
-    spaces = list(workload.space(machine).parts.values())
-    searches: dict[str, Search] = {}
-    unreached: dict[str, Best] = {}
-
-    def result() -> Result:
-        done = [trial for search in searches.values() for trial in search.trials]
-        bests = unreached | {prefix: search.best for prefix, search in searches.items()}
-        found = [(part.prefix, part.uses, bests[part.prefix]) for part in parts]
-        summary = summarize(str(workload), machine_of(machine), len(done), found)
-        failures = tuple(trial for trial in done if trial.status not in ("ok", "slow"))
-        return Result(**vars(summary), failures=failures, seconds=time.monotonic() - start)
-
-    def left() -> Budget:
-        done = sum(len(search.trials) for search in searches.values())
-        return Budget((trials or math.inf) - done, end - time.monotonic())
-
-    end, count = start + (seconds or math.inf), int(workers or min(usable_cpus(), _MOST_WORKERS))
-    try:
-        with (
-            turn(math.inf) as first_turn,
-            Workers(count * bool(spaces), end) as pool,
-        ):
-            seen = _rehearsal(workload, machine, min(_REHEARSAL_SECONDS, 0.1 * left().seconds))
-            parts = _counted(workload, machine, parts, seen)
-            store.add_workload(workload.record_key, str(workload), machine_of(machine), parts)
-            for space, part, default in zip(spaces, parts, _defaults(pool, spaces)):
-                real = _arguments(seen, space)
-                if real is None and needs_real_data(space.group):
-                    unreached[part.prefix] = _leave_alone(store, part, space)
-                    continue
-                fetch = partial(_fetch, workload, machine, space)
-                proposals = Proposals(space, strategy, seed)
-                search = Search(space, part.subject, proposals, store, pool, real, fetch)
-                search.glance(default)
-                searches[part.prefix] = search
-            first_turn.release()
-            uses = {searches[part.prefix]: part.uses for part in parts if part.prefix in searches}
-            with suppress(OutOfTime):
-                share(uses, left, _BATCH * count, lambda: progress(result()))
-    finally:
-        forget_compiled_code()
-    for trial in [trial for trial in result().failures if trial.status == "wrong"][:1]:
+    store, end = Store(require_workload(workload).location(db)), start + (seconds or math.inf)
+    with _pool(workload, target, workers and int(workers), cluster) as (pool, machine):
+        pool.end_by(end + GRACE_SECONDS)
+        run = _Run(workload, machine, store, pool, Budget(trials or math.inf, end - start), start)
+        try:
+            run.search(strategy, seed, progress)
+        finally:
+            forget_compiled_code()
+    result = run.result()
+    for trial in [trial for trial in result.failures if trial.status == "wrong"][:1]:
         warnings.warn(
             f"a schedule of {workload} gave a WRONG ANSWER. It was rejected, but it shows a bug in "
             f"the compiler or in an intrinsic. Under {trial.config}, {trial.error}",
             stacklevel=2,
         )
-    return result()
+    return result
+
+
+@contextmanager
+def _pool(
+    workload: Workload, target: TargetLike, workers: int | None, cluster: object
+) -> Iterator[tuple[Pool, Target]]:
+    if cluster is not None:
+        from autotune.tuner.cluster import connect  # Dask is an extra
+
+        with connect(cluster, target or workload.options.target, workers) as remote:
+            yield remote, remote.target
+        return
+    require_host(machine := workload.target(target))
+    count = (workers or min(usable_cpus(), MOST_WORKERS)) * bool(workload.partition.groups)
+    with closing(Workers(count, math.inf)) as local:
+        yield local, machine
+
+
+class _Run:
+    def __init__(
+        self,
+        workload: Workload,
+        target: Target,
+        store: Store,
+        pool: Pool,
+        budget: Budget,
+        start: float,
+    ) -> None:
+        self._workload, self._target, self._store, self._pool = workload, target, store, pool
+        self._budget, self._start = budget, start
+        self._parts = workload.parts(target)
+        self._searches: dict[str, Search] = {}
+        self._unreached: dict[str, Best] = {}
+
+    def result(self) -> Result:
+        done = [trial for search in self._searches.values() for trial in search.trials]
+        bests = self._unreached | {prefix: each.best for prefix, each in self._searches.items()}
+        found = [(part.prefix, part.uses, bests[part.prefix]) for part in self._parts]
+        return Result(
+            **vars(summarize(str(self._workload), machine_of(self._target), len(done), found)),
+            default_config=self._workload.space(self._target).default(),
+            failures=tuple(trial for trial in done if trial.status not in ("ok", "slow")),
+            seconds=time.monotonic() - self._start,
+        )
+
+    def search(
+        self, strategy: Strategy, seed: int | None, progress: Callable[[Result], object]
+    ) -> None:
+        with self._pool.turn(math.inf):
+            self._glance(strategy, seed)
+        searches = self._searches
+        uses = {searches[part.prefix]: part.uses for part in self._parts if part.prefix in searches}
+        with suppress(OutOfTime):
+            share(uses, self._left, self._pool, lambda: progress(self.result()))
+
+    def _left(self) -> Budget:
+        done = sum(len(search.trials) for search in self._searches.values())
+        spent = time.monotonic() - self._start
+        return Budget(self._budget.trials - done, self._budget.seconds - spent)
+
+    def _glance(self, strategy: Strategy, seed: int | None) -> None:
+        """Find how often each group runs, and how long its default takes."""
+        workload, target, store = self._workload, self._target, self._store
+        spaces = list(workload.space(target).parts.values())
+        seen = _rehearsal(workload, target, min(_REHEARSAL_SECONDS, 0.1 * self._left().seconds))
+        self._parts = _counted(workload, target, self._parts, seen)
+        store.add_workload(workload.record_key, str(workload), machine_of(target), self._parts)
+        for space, part, default in zip(spaces, self._parts, _defaults(self._pool, spaces)):
+            real = _arguments(seen, space)
+            if real is None and needs_real_data(space.group):
+                self._unreached[part.prefix] = _leave_alone(store, part, space)
+                continue
+            proposals = Proposals(space, strategy, seed)
+            fetch = partial(_fetch, workload, target, space)
+            search = Search(space, part.subject, proposals, store, self._pool, real, fetch)
+            search.glance(default)
+            self._searches[part.prefix] = search
 
 
 def tune_once(workload: Workload, seconds: float) -> None:
@@ -150,7 +194,12 @@ def _rehearsal(workload: Workload, target: Target, seconds: float) -> Rehearsal:
     has_control = any(isinstance(s, For | If) for s in walk(workload.partition.driver.body))
     if not spaces or not (wanted or has_control):
         return Rehearsal()
-    return rehearse(workload, target, wanted, seconds * has_control)
+    return rehearse(workload, _runnable(target), wanted, seconds * has_control)
+
+
+def _runnable(target: Target) -> Target:
+    """A rehearsal is held here, whatever a cluster's CPU."""
+    return target if target.runs_here else Target(threads=target.threads)
 
 
 def _counted(workload: Workload, target: Target, parts: list[Part], seen: Rehearsal) -> list[Part]:
@@ -161,8 +210,8 @@ def _counted(workload: Workload, target: Target, parts: list[Part], seen: Rehear
     return [replace(part, uses=calls[space.parts[part.prefix]]) for part in parts]
 
 
-def _defaults(pool: Workers, spaces: list[GroupSpace]) -> list[Binary]:
-    with pool.in_overtime():
+def _defaults(pool: Pool, spaces: list[GroupSpace]) -> list[Binary]:
+    with overtime(pool):
         built = pool.map(None, worker.build, [(s.default_schedule, s.target) for s in spaces])
     for failure in built:
         if not isinstance(failure, Binary):
@@ -176,7 +225,7 @@ def _arguments(seen: Rehearsal, space: GroupSpace) -> list[Array] | None:
 
 
 def _fetch(workload: Workload, target: Target, space: GroupSpace) -> list[Array] | None:
-    return _arguments(rehearse(workload, target, [space.group]), space)
+    return _arguments(rehearse(workload, _runnable(target), [space.group]), space)
 
 
 def _leave_alone(store: Store, part: Part, space: GroupSpace) -> Best:

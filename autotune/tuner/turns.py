@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import gettempdir
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from autotune.errors import Error
 
@@ -22,7 +22,7 @@ class OutOfTime(Exception):
 
 
 @contextmanager
-def turn(deadline: float) -> Iterator[BaseFileLock]:
+def turn(deadline: float) -> Iterator[None]:
     """Only the holder of the queue may wait for the cores. So a run that has just had them cannot
     take them back before the next in line."""
     queue, cores = (
@@ -40,4 +40,4 @@ def turn(deadline: float) -> Iterator[BaseFileLock]:
             f"another tuning run has held {cores.lock_file} for {_MOST_WAIT:.0f} s; is it stopped?"
         ) from None
     with held:
-        yield cores
+        yield

@@ -22,9 +22,12 @@ from autotune.db.records import Status, Trial
 from autotune.search_space.knobs import Config
 from autotune.tuner import worker
 from autotune.tuner.examples import Blind, WrongAnswer
-from autotune.tuner.turns import OutOfTime
+from autotune.tuner.turns import OutOfTime, turn
 
 _T = TypeVar("_T")
+
+# Starting a worker takes a third of a second and some memory.
+MOST_WORKERS = 16
 
 
 class TrialFailure(Exception):
@@ -32,12 +35,17 @@ class TrialFailure(Exception):
         super().__init__(reason)
         self.status = status
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrialFailure, (self.status, str(self))
+
     def of(self, config: Config, code: str | None = None) -> Trial:
         return Trial(config, self.status, None, str(self), code)
 
 
-# This long past the budget, whatever a worker is doing is dropped.
-_GRACE_SECONDS = 0.4
+class Lost(Exception):
+    """A machine has left the cluster, which is no fault of what it was doing."""
+
+
 _ENVIRONMENT = {
     # An idle BLAS thread spins, and would be timed along with the candidate.
     "OPENBLAS_NUM_THREADS": "1",
@@ -65,14 +73,19 @@ class Worker:
         self.deadline = deadline
         self.prepared_for: object = None
         self._is_closed = False
-        self._executor: Any = _launch()
+        self._executor: Any = None
+
+    def start(self) -> Any:
+        """Its process, which is launched if there is none."""
+        self._executor = self._executor or _launch()
+        return self._executor
 
     def call(self, timeout: float | None, function: Callable[..., _T], *args: Any) -> _T:
         if self._is_closed:
             raise TrialFailure("failed", "the search was stopped")
         if (left := self.deadline - time.monotonic()) <= 0:
             raise OutOfTime
-        self._executor = executor = self._executor or _launch()
+        executor = self.start()
         wait = min(timeout or math.inf, left, threading.TIMEOUT_MAX)
         try:
             result: _T = executor.submit(function, *args).result(wait)
@@ -111,34 +124,33 @@ class Worker:
 
 
 class Workers:
-    """All of them compile. The first also times, while the others are idle. A call that is not
-    done by the deadline raises `OutOfTime`."""
+    """The pool of this machine. All compile; the first also times, while the others are idle."""
 
     def __init__(self, count: int, deadline: float) -> None:
-        self._deadline = deadline
-        self._all = [Worker(deadline + _GRACE_SECONDS) for _ in range(count)]
+        self.size = count
+        self._all = [Worker(deadline) for _ in range(count)]
         self._threads = ThreadPoolExecutor(max(count, 1))
+        self.timers, self.deadline = self._all[:1], deadline
 
-    @property
-    def timer(self) -> Worker:
-        return self._all[0]
-
-    def __enter__(self) -> Workers:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for each in self._all:
             each.close()
         self._threads.shutdown(cancel_futures=True)
 
     @contextmanager
-    def in_overtime(self) -> Iterator[None]:
-        """For the work without which there would be no result."""
+    def turn(self, deadline: float) -> Iterator[None]:
+        with turn(deadline):
+            for each in self._all:
+                each.start()
+            yield
+
+    def end_by(self, deadline: float) -> None:
+        self.deadline = deadline
         for each in self._all:
-            each.deadline = math.inf
-        yield
-        for each in self._all:
-            each.deadline = max(self._deadline, time.monotonic()) + _GRACE_SECONDS
+            each.deadline = deadline
+
+    def at_once(self, function: Callable[..., _T], *columns: Iterable[Any]) -> list[_T]:
+        return list(map(function, *columns))
 
     def map(
         self,
@@ -147,7 +159,6 @@ class Workers:
         calls: Iterable[tuple[Any, ...]],
         deadline: float = math.inf,
     ) -> list[_T | TrialFailure]:
-        """The results in order, up to the first call that would have begun after the deadline."""
         idle: SimpleQueue[Worker] = SimpleQueue()
         for each in self._all:
             idle.put(each)

@@ -3,9 +3,12 @@
 import os
 import pty
 import re
+import runpy
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -116,6 +119,21 @@ def test_compile_writes_the_file_and_its_header_and_warns_if_untuned(cli):
     assert sorted(os.listdir("build")) == ["product.h", "product.o"]
 
 
+def test_the_report_has_what_tuning_stored(cli):
+    assert cli("report").status == 1 and not Path("report.html").exists()
+    cli(f"tune {MATMUL} --trials 3 --workers 1")
+    assert cli("report matmul -o out.html --json").document == {"path": "out.html", "workloads": 1}
+    ((_, best, _),) = at.Database().histories()[0].groups
+    assert best.profile.loops == cli(f"show {MATMUL} --json").document["source"]
+    assert best.profile.operations == 2 * 24 * 16 * 40 and best.profile.limit > 0
+    assert Path("out.html").read_text().count("<svg") == 2
+
+
+def test_a_time_budget_counts_from_the_start_of_the_process(cli, monkeypatch):
+    monkeypatch.setattr("autotune.cli.main.clock", SimpleNamespace(STARTED=time.monotonic() - 600))
+    assert cli(f"tune {MATMUL} --seconds 10m --workers 1 --json").document["trials"] <= 1
+
+
 def test_every_operator_is_listed_with_a_line_that_works(cli):
     assert sorted(CATALOGUE) == sorted(at.ops.__all__)
     lines = [line for line in cli("workloads").out.splitlines() if not line.startswith("#")]
@@ -165,3 +183,23 @@ def test_code_is_coloured_on_a_terminal_and_plain_in_a_pipe():
         os.close(end)
     piped = subprocess.run(command, capture_output=True, env=env)
     assert b"def kernel" in piped.stdout and b"\x1b" not in piped.stdout + piped.stderr
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        "matmul 37x53 53x70 --set rows=3 --set pack=root",
+        "matmul 16x32:u8 32x32:i8 out_dtype=int32 --target cascadelake",
+        "avg_pool2d 1x8x35x35:uint8 kernel=3 stride=1 padding=0,0,1,0 --threads 1",
+        "csr_matmul 40 40:i32 11:i32:0..40 9x8",
+        "my-kernels.py:row_sums 8x48 --set columns=3",
+        "my-kernels.py:two_layers x.npy 40x40 scale=0.5",
+        "numpy:sin 8x8",
+        "my-kernels.py:view 8x8",
+    ],
+)
+def test_the_steps_are_a_script_that_compiles_the_same_code(cli, workload):
+    np.save("x.npy", np.ones((9, 40), np.float32))
+    Path("pasted.py").write_text(cli(f"show {workload} --stage steps").out)
+    kernel = runpy.run_path("pasted.py")["kernel"]
+    assert kernel.source("llvm") == cli(f"show {workload} --stage llvm --json").document["source"]
