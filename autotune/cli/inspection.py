@@ -108,7 +108,8 @@ def show(
     source = f"{script}\n\n{source}" if stage is Stage.STEPS else source
     if json:
         about = {"workload": str(workload), "target": str(target), "origin": compiled.origin}
-        shown = {"source": source} if source else {"knobs": space.knobs, "size": space.size}
+        knobs = {"knobs": space.knobs, "size": space.size}
+        shown = knobs if stage is Stage.SPACE else {"source": source}
         return display.as_json({**about, "config": compiled.config, **shown})
     display.remark(f"# {workload} on {target}: the {compiled.origin} schedule", "dim")
     if stage is Stage.SPACE:
