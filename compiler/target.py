@@ -15,6 +15,8 @@ import llvmlite.binding as llvm
 from autotune.compiler.ir.digest import digest_text
 
 MAX_THREADS = 1024
+# The lanes of the narrowest vector, which are cheap to fill one by one.
+FEW_LANES = 4
 
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 _V2 = "sse2 ssse3 sse4.1 sse4.2 popcnt"

@@ -8,6 +8,7 @@ from autotune.compiler.graph.axes import widest_bits
 from autotune.compiler.ir.rewrite import stores
 from autotune.compiler.ir.size import work
 from autotune.compiler.ir.stmt import Program
+from autotune.compiler.schedule.navigate import unwrap
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import Target
 from autotune.search_space.knobs import Knobs
@@ -20,9 +21,10 @@ class Context:
     def __init__(self, program: Program, target: Target, knobs: Knobs, reuse: int = 1) -> None:
         """`reuse` is how many of the program's operations one instruction will stand for."""
         self.schedule, self.target, self.knobs = Schedule(program), target, knobs
-        bits = widest_bits(
-            expr for store in stores(program.body) for expr in (store.target, store.value)
-        )
+        # A light stage may spread a vector over several registers, rather than halve the others'.
+        costs = {nest: work(nest) for nest in unwrap(program.body)[1]}
+        heavy = [nest for nest, cost in costs.items() if 20 * cost >= max(costs.values())]
+        bits = widest_bits(e for nest in heavy for s in stores(nest) for e in (s.target, s.value))
         widths = [width for width in (target.vector_bits // 2, target.vector_bits) if width >= 128]
         self.least_lanes, self.most_lanes = widths[0] // bits, widths[-1] // bits
         self.lanes = knobs.choice("vector_bits", widths, target.vector_bits) // bits

@@ -93,7 +93,7 @@ def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) ->
         return "block"
     if _cost_inline(stage, readers) <= _CHEAP:
         return "inline"
-    if _repeats(stage, readers) <= 1:
+    if _repeats(stage, readers) <= 1 and all(_reads_once(reader, stage) for reader in readers):
         return "tile"
     return "row" if all(_reads_once(reader, stage) for reader in readers) else "block"
 

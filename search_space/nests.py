@@ -11,12 +11,14 @@ from dataclasses import dataclass
 
 from autotune.compiler.graph.axes import access_cost, count, lanes_for, step_of
 from autotune.compiler.graph.inlining import cost
+from autotune.compiler.ir.expr import TRUE
 from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, walk
 from autotune.compiler.ir.size import code_size, work
 from autotune.compiler.ir.stmt import For, If, Kind, Stmt, Store
 from autotune.compiler.schedule.legality import conflicts
 from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
 from autotune.compiler.schedule.schedule import Schedule
+from autotune.compiler.target import FEW_LANES
 from autotune.errors import ScheduleError
 from autotune.search_space.context import WORTH_THREADS, Context
 
@@ -38,6 +40,7 @@ class _Plan:
     vectors: int
     sums: int  # partial results, for a reduction that is no vector loop
     is_unrolled: bool
+    jam: int  # iterations that go through the loop inside them together
 
 
 def nests(context: Context) -> None:
@@ -57,8 +60,11 @@ def nests(context: Context) -> None:
         is_sum = (
             is_leaf and loop in candidates and not is_short and bool(_reductions(s, loop.var.name))
         )
+        is_cheap = loop in cheapest or (is_sum and _gathers_slowly(loop, context))
+        is_jammable = _jammable(s, loop)
         plans[loop.var.name] = _Plan(
-            is_vector=loop in candidates and knobs.flag(f"{label}vector", loop in cheapest),
+            jam=knobs.choice(f"{label}jam", [1, 2, 4, 8] if is_jammable else [1], 4),
+            is_vector=loop in candidates and knobs.flag(f"{label}vector", is_cheap),
             vectors=knobs.size(f"{label}vectors", most, 4 if loop.extent else 1),
             sums=knobs.choice(f"{label}sums", [1, 2, 4, 8] if is_sum else [1], 8),
             is_unrolled=is_short and is_leaf and knobs.flag(f"{label}unroll", _trips(loop) <= 5),
@@ -73,6 +79,10 @@ def nests(context: Context) -> None:
         with _if_legal(s):
             if plan.is_unrolled:
                 s.unroll(name)
+    for name, plan in plans.items():
+        with _if_legal(s):
+            if plan.jam > 1 and not plan.is_vector:
+                _jam(s, name, plan.jam)
     if context.is_parallel:
         for loop in _outermost(s.program.body):
             _parallelize(context, loop.var.name)
@@ -157,6 +167,12 @@ def _vector_cost(loop: For, lanes: int, scattering: int) -> float:
     return visit(loop.body)
 
 
+def _gathers_slowly(loop: For, context: Context) -> bool:
+    accesses = loads(*(expr for stmt in walk(loop.body) for expr in evaluated(stmt)))
+    sources = (source for load in accesses for source in loads(*load.indices))
+    return not context.target.gathers_well and any(loop.var in each.vars for each in sources)
+
+
 def _reductions(s: Schedule, name: str) -> list[str]:
     """The stages whose updates meet across the iterations of a loop."""
     found = conflicts(s.program, *find_loop(s.program, name))
@@ -165,6 +181,27 @@ def _reductions(s: Schedule, name: str) -> list[str]:
 
 def _parent(s: Schedule, name: str) -> For | None:
     return next(reversed(loops_in(find_loop(s.program, name)[0])), None)
+
+
+def _jammable(s: Schedule, loop: For) -> bool:
+    """Whether its iterations are independent, and each waits on one serial loop of equal length."""
+    inner = loops_in(walk(loop.body))
+    if len(inner) != 1 or _trips(loop) < 4 or _trips(inner[0]) < 16 or code_size(loop) > 100:
+        return False
+    is_even = loop.var not in (inner[0].stop - inner[0].start).vars and inner[0].proceed is TRUE
+    is_plain = not any(isinstance(stmt, If) for stmt in walk(loop.body))
+    waits = conflicts(s.program, *find_loop(s.program, inner[0].var.name))
+    is_free = not conflicts(s.program, *find_loop(s.program, loop.var.name))
+    return is_even and is_plain and is_free and bool(waits)
+
+
+def _jam(s: Schedule, name: str, count: int) -> None:
+    """Interleave several iterations' recurrences, so that each fills the others' waits."""
+    body = find_loop(s.program, name)[1].body
+    serial = [loop.var.name for loop in _outermost(body) if loop.kind is Kind.SERIAL]
+    _, copies = s.split(name, count)
+    s.reorder(*serial, copies)
+    s.unroll(copies)
 
 
 def _keep_apart(s: Schedule, name: str, sums: int) -> None:
@@ -180,6 +217,7 @@ def _vectorize(context: Context, name: str, vectors: int) -> None:
     s = context.schedule
     loop, parent, reductions = find_loop(s.program, name)[1], _parent(s, name), _reductions(s, name)
     width = lanes_for(_trips(loop), context.lanes)
+    width = min(width, FEW_LANES) if _gathers_slowly(loop, context) else width
     steps, copies, lanes = s.split(name, min(vectors, count(_trips(loop), width)), width)
     s.vectorize(lanes)
     s.unroll(copies)

@@ -135,7 +135,9 @@ def _choose_size(
     widest = max(count(axis.extent, context.least_lanes) for axis in offered)
     # So does a long chain of arithmetic, which one vector after another would only wait for.
     interleaves = cost(stage.body) >= _LONG_CHAIN and not has_window(stage) and copies == 1
-    vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long or interleaves else 2)
+    # A last vector that is mostly idle is better off as a tail of its own.
+    usual = 1 if column.extent < 1.25 * tile.lanes else 2
+    vectors = knobs.size(f"{label}vectors", min(widest, 8), 4 if is_long or interleaves else usual)
     vectors = max(min(vectors, max(room, 4 * interleaves)), count(_running_sums(stage), tile.lanes))
     vectors = knobs.settle(f"{label}vectors", min(vectors, count(column.extent, tile.lanes)))
 

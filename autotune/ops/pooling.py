@@ -52,7 +52,11 @@ def max_pool2d(
 ) -> Any:
     least = -np.inf if x.dtype.kind == "f" else 0 if x.dtype.kind == "b" else np.iinfo(x.dtype).min
     rows, window, strides, widths = _geometry(x, kernel, stride, padding, layout)
-    return _slide(at.max, x, least, rows, window, strides, widths, ceil_mode)
+    # Down, then across: the first pass needs no shuffles, and leaves the second fewer rows.
+    down = (window[0], 1), (strides[0], 1), (widths[0], (0, 0))
+    across = (1, window[1]), (1, strides[1]), ((0, 0), widths[1])
+    columns = _slide(at.max, x, least, rows, *down, ceil_mode)
+    return _slide(at.max, columns, least, rows, *across, ceil_mode)
 
 
 @jit

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from autotune.compiler.codegen.arithmetic import cast, convert, operate, select
 from autotune.compiler.codegen.builder import Function
+from autotune.compiler.codegen.gathers import lane_by_lane, lanes_to_fill
 from autotune.compiler.codegen.indices import Index, combine, index_of, materialize, nonneg
 from autotune.compiler.codegen.memory import Mask, Memory
 from autotune.compiler.codegen.values import (
@@ -77,6 +78,8 @@ class Expressions:
 
     def _emit(self, expr: Expr) -> Value:
         match expr:
+            case Load() if lanes := lanes_to_fill(expr, self.indices, self.memory, self.mask):
+                return lane_by_lane(self.fn, expr, lanes, self.mask, partial(self._in_lane, expr))
             case Load(buffer):
                 return self.memory[buffer].load(self.address(expr), self.mask)
             case Op("nonneg", (index,)):
@@ -116,6 +119,10 @@ class Expressions:
                 return self._instruction(expr) if intrinsic.expansions else self._inlined(expr)
             case _:
                 return materialize(self.fn, self.index(expr))
+
+    def _in_lane(self, load: Load, lane: int) -> Value:
+        own = {var: self.indices[var].in_lane(lane) for var in load.vars}
+        return Expressions(self.fn, own, self.memory, Mask(YES, self.mask.whole)).value(load)
 
     def _under(self, condition: Value, expr: Expr) -> Value | None:
         """The value in the lanes where `condition` holds; None if it holds in none."""

@@ -27,6 +27,10 @@ class Index(NamedTuple):
     def is_uniform(self) -> bool:
         return not self.pattern and self.is_regular
 
+    def in_lane(self, lane: int) -> Index:
+        """Of a regular index."""
+        return Index(self.terms, self.offset + (self.pattern[lane] if self.pattern else 0))
+
     @property
     def known(self) -> tuple[int, ...] | None:
         if self.terms:
