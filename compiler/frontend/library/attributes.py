@@ -51,7 +51,7 @@ def _item(trace: Trace, value: Any) -> Any:
 _METHODS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _FUNCTIONS.split()},
     "astype": Staged(elementwise.astype),
-    "conj": Staged(creation.copy),
+    "conj": Staged(lambda trace, array: array),
     "copy": Staged(creation.copy),
     "fill": Staged(lambda trace, array, value: set_item(trace, array, Ellipsis, value)),
     "flatten": Staged(shapes.flatten),

@@ -23,6 +23,7 @@ from autotune.compiler.frontend.library.numbers import (
 )
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import AXES, Array
+from autotune.compiler.ir.build import const
 from autotune.compiler.ir.expr import ZERO, Expr
 from autotune.compiler.ir.types import BOOL, DType, dtype_of
 
@@ -130,7 +131,13 @@ def _contracted(
                 element(trace, array, [at[n] for n in labels], accumulator(kind))
                 for array, labels in factors
             )
-            return operation("mul", first, *rest) if rest else first
+            term = operation("mul", first, *rest) if rest else first
+            # Even a lone product is added to zero, which drops the sign of a zero.
+            return (
+                term
+                if summed or kept is not result
+                else operation("add", term, const(0, term.dtype))
+            )
 
         shape, over = ([sizes[label] for label in each] for each in (kept, summed))
         return Term(trace.reduce(reducer_for("add", kind is BOOL), shape, over, value), kept)

@@ -14,11 +14,11 @@ from autotune.compiler.frontend.library.broadcasting import length_of, require_e
 from autotune.compiler.frontend.library.elementwise import as_array, astype, joined
 from autotune.compiler.frontend.library.indexing import get_item
 from autotune.compiler.frontend.library.iterables import items
-from autotune.compiler.frontend.library.numbers import convert, index_of, is_number, is_weak
+from autotune.compiler.frontend.library.numbers import expr_of, index_of, is_number, is_weak
 from autotune.compiler.frontend.library.shapes import expand_dims, moveaxis, reshape
 from autotune.compiler.frontend.trace import Trace
 from autotune.compiler.frontend.values import Array, is_static
-from autotune.compiler.ir.build import all_of, apply, floordiv, if_expr, in_range, less, mod
+from autotune.compiler.ir.build import all_of, apply, cast, floordiv, if_expr, in_range, less, mod
 from autotune.compiler.ir.expr import ZERO, Expr, as_index
 from autotune.errors import UnsupportedError
 
@@ -153,14 +153,14 @@ def pad(
 
 
 def _fills(trace: Trace, values: Any, a: Array) -> list[list[Expr]]:
-    """For each axis, what goes before and after."""
+    """For each axis, what goes before and after. Even a Python int wraps around."""
     if is_number(values):
-        return [[convert(trace, values, a.dtype)] * 2] * a.ndim
+        return [[cast(expr_of(values), a.dtype)] * 2] * a.ndim
     if is_static(values):
         pairs = np.broadcast_to(values, (a.ndim, 2)).tolist()
     else:
         pairs = trace.call(np.broadcast_to, values, (a.ndim, 2))
-    return [[convert(trace, v, a.dtype) for v in items(trace, row)] for row in items(trace, pairs)]
+    return [[cast(expr_of(v), a.dtype) for v in items(trace, row)] for row in items(trace, pairs)]
 
 
 def _edge(index: Expr, extent: int, _: int) -> Expr:

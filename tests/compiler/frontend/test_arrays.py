@@ -314,3 +314,45 @@ def test_index_notation(function):
 def test_a_refusal_says_what_to_write_instead(function, advice):
     with pytest.raises(at.UnsupportedError, match=rf"{advice}.*test_arrays\.py"):
         at.jit(function)(ints(6))
+
+
+def test_what_is_a_view_in_numpy_is_one_and_what_is_a_copy_is_one():
+    def run(a, v):
+        views = [v.conj(), np.real(v), np.atleast_2d(v), np.split(a, 2), np.einsum("ii->i", a)]
+        copies = [
+            np.roll(v, 0),
+            np.tile(v, 1),
+            np.pad(v, 0),
+            np.take(a, 0, 0),
+            np.stack(a),
+            a[v > -9],
+        ]
+        np.rot90(a)[0], v[:], a.flat[::3] = 1, 9, 7
+        return views, copies[:-1], copies[-1].max()
+
+    agree(run, ints(4, 4), np.arange(4))
+
+
+def test_a_mask_is_what_it_held_when_it_chose():
+    def run(v):
+        mask = v > 0
+        chosen = v[mask]
+        for step in range(20):
+            v[mask] = chosen + step
+            mask[...] = np.roll(mask, 1)
+
+    agree(run, ints(12))
+
+
+def test_roundings_and_signs_are_numpy_s_own():
+    def run(a, v):
+        lines = np.linspace(v[0], v[1], 77), np.linspace(np.float32(v[0]), 3, 50)
+        sums = np.cumsum(a), np.cumprod(a, 0), np.polyval(v, a), np.gradient(a, v[0], 0.3)
+        tables = np.interp(a, np.cumsum(abs(v)) - 3, v), np.histogram(a, 13)
+        return lines, sums, tables, np.einsum("i,j", v * 0, v), np.outer(v * 0, v)
+
+    agree(run, floats(12, 12), floats(12, seed=3))
+
+
+def test_padding_wraps_a_python_int():
+    agree(lambda a: np.pad(a, 1, constant_values=-1), ints(3, dtype=np.uint8))
