@@ -45,6 +45,7 @@ class _Plan:
     pack: str
     pack_rows: str
     is_triangle: bool
+    is_turned: bool  # results are collected, then transposed in registers on their way out
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class _Loops:
     """The loops inside which other stages go."""
 
     block: str
-    depth: str
     tile: str
+    is_final: bool  # a tile's sums are finished when it is written
 
 
 def contraction(
@@ -97,7 +98,9 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     if any(way.is_row_packable for way in ways):
         pack_rows = _choose_row_packing(context, roles, tile, blocks, is_triangle)
     blocks[deepest] = parts
-    return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle)
+    is_turned = any(way.can_turn for way in ways) and knobs.flag("turn", roles.should_turn)
+    is_turned = knobs.settle("turn", is_turned and roles.can_turn and not is_triangle)
+    return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle, is_turned)
 
 
 def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]) -> Tile:
@@ -184,6 +187,11 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
         _schedule_row_packing(
             context, s.pack(name, 1 - roles.side, at), plan, len(serial + unrolled)
         )
+    finished = middle[own[-1]]
+    if plan.is_turned:
+        around = [*outer.values(), depth, *middle.values()]
+        first = depth if s.extent(depth) > 1 else middle[roles.row]
+        name, finished = _turned(context, name, tile, around[around.index(first) - 1], middle, inner)
     for loop in copies:
         s.unroll(loop)
     s.vectorize(lanes)
@@ -192,7 +200,33 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
         s.tensorize(terms[0], tile.intrinsic)
     block = context.share_out(list(outer.values()))
     assert block is not None
-    return _Loops(block, depth, middle[own[-1]])
+    return _Loops(block, finished, plan.is_turned or s.extent(depth) == 1)
+
+
+def _turned(
+    context: Context, name: str, tile: Tile, at: str, middle: dict[Axis, str], inner: dict[Axis, list[str]]
+) -> tuple[str, str]:
+    """Collect the results inside `at`, and write them out with the lanes along the rows. Returns
+    the stage that collects them, and the loop inside which one square is written."""
+    assert tile.row and tile.column
+    s, spatial = context.schedule, {*middle.values(), *(x for each in inner.values() for x in each)}
+    loops = s.loops(name)
+    mirrored = [loop for loop in loops[loops.index(at) + 1 :] if loop in spatial]
+    collecting = s.cache_write(name, at)
+    stages = s.stages()
+    s.vectorize(s.loops(stages[stages.index(collecting) - 1])[-1])
+    out = dict(zip(mirrored, s.loops(name)[-len(mirrored) :]))
+    tiles, rows, vectors, lanes = (
+        out.pop(loop) for loop in (middle[tile.row], *inner[tile.row], *inner[tile.column])
+    )
+    s.reorder(*out.values(), vectors, tiles, rows, lanes)
+    width = lanes_for(min(s.extent(tiles) * tile.rows, tile.row.extent), tile.lanes)
+    steps, along = s.split(s.fuse(tiles, rows), width)
+    s.reorder(lanes, along)
+    transpose_in_registers(s, name, [find_stage(s.program, collecting)[1].target.buffer], steps, lanes, along)
+    s.unroll(lanes)
+    s.vectorize(along)
+    return collecting, steps
 
 
 def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) -> None:
@@ -236,8 +270,7 @@ def _place_epilogue(
     s, knobs = context.schedule, context.knobs
     level = knobs.choice("epilogue.place", ["tile", "block", "root"])
     level = knobs.settle("epilogue.place", "root") if is_triangle else level
-    # A tile's sums are finished only if the reduced axis is one block.
-    if level == "tile" and s.extent(loops.depth) > 1:
+    if level == "tile" and not loops.is_final:
         level = knobs.settle("epilogue.place", "block")
     if level == "root":
         # It is seldom worth a pass of its own, so that pass has no knobs.

@@ -70,6 +70,9 @@ class Roles:
             and step_of(self.broadcast[0], self.row.vars[-1]) == 1
             and not may_raise(self.term)
         )
+        # The result is stored along the rows, so vectors of columns would be scattered.
+        self.can_turn = self.row.steps[0] == 1 and self.row.extent >= 4 and column.extent >= 4
+        self.should_turn = self.can_turn
 
     def rows_thrash(self, target: Target) -> bool:
         """Whether the lines that one tile broadcasts from leave L2 before the next tile needs
@@ -93,7 +96,8 @@ class Roles:
         """For each multiply-add."""
         lanes = lanes_for(self.column.extent, lanes)
         packing = self.packing_cycles(lanes) / prod(axis.extent for axis in self.row_side)
-        storing = access_cost(self.column.steps[0], lanes, is_store=True) / self.depth
+        storing = access_cost(self.column.steps[0], lanes, is_store=True)
+        storing = (_COPY + _TRANSPOSE if self.can_turn else storing) / self.depth
         vectors = count(self.column.extent, lanes) / self.column.extent
         return (1 / _ISSUE_WIDTH + packing + storing) * vectors
 
