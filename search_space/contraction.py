@@ -30,7 +30,7 @@ from autotune.search_space.registers import (
     split_off,
     transpose_in_registers,
 )
-from autotune.search_space.roles import BLOCK_COUNTS, MOST_ROWS, MOST_VECTORS, Roles
+from autotune.search_space.roles import BLOCK_COUNTS, MOST_ROWS, MOST_VECTORS, Roles, can_slide
 
 # The most terms in one running sum. A BLAS blocks its sums about so, and is as accurate.
 _MOST_DEPTH = 1152
@@ -98,7 +98,7 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     if any(way.is_row_packable for way in ways):
         pack_rows = _choose_row_packing(context, roles, tile, blocks, is_triangle)
     blocks[deepest] = parts
-    is_turned = any(way.can_turn for way in ways) and knobs.flag("turn", roles.should_turn)
+    is_turned = any(way.can_turn for way in ways) and knobs.flag("turn")
     is_turned = knobs.settle("turn", is_turned and roles.can_turn and not is_triangle)
     return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle, is_turned)
 
@@ -113,7 +113,9 @@ def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]
     tallest = max(way.row.extent for way in ways)
     rows = knobs.choice("rows", range(1, min(tallest, MOST_ROWS) + 1), heights[0])
     rows = knobs.settle("rows", min(rows, max(heights)))
-    unroll = knobs.choice("unroll", sorted({1, 2, 4, roles.window}), roles.window)
+    spills = roles.rows_slide and not can_slide(rows, vectors, context.target.vector_registers)
+    windows = sorted({1, 2, 4, *(way.window for way in ways)})
+    unroll = knobs.choice("unroll", windows, 1 if spills else roles.window)
     intrinsic = fitting_intrinsic(context, stage)
     intrinsic = intrinsic if intrinsic and knobs.flag("tensorize") else None
     return Tile(roles.axes, roles.column, roles.row, rows, vectors, lanes, unroll, intrinsic)
@@ -191,7 +193,9 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
     if plan.is_turned:
         around = [*outer.values(), depth, *middle.values()]
         first = depth if s.extent(depth) > 1 else middle[roles.row]
-        name, finished = _turned(context, name, tile, around[around.index(first) - 1], middle, inner)
+        name, finished = _turned(
+            context, name, tile, around[around.index(first) - 1], middle, inner
+        )
     for loop in copies:
         s.unroll(loop)
     s.vectorize(lanes)
@@ -204,7 +208,12 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
 
 
 def _turned(
-    context: Context, name: str, tile: Tile, at: str, middle: dict[Axis, str], inner: dict[Axis, list[str]]
+    context: Context,
+    name: str,
+    tile: Tile,
+    at: str,
+    middle: dict[Axis, str],
+    inner: dict[Axis, list[str]],
 ) -> tuple[str, str]:
     """Collect the results inside `at`, and write them out with the lanes along the rows. Returns
     the stage that collects them, and the loop inside which one square is written."""
@@ -223,7 +232,9 @@ def _turned(
     width = lanes_for(min(s.extent(tiles) * tile.rows, tile.row.extent), tile.lanes)
     steps, along = s.split(s.fuse(tiles, rows), width)
     s.reorder(lanes, along)
-    transpose_in_registers(s, name, [find_stage(s.program, collecting)[1].target.buffer], steps, lanes, along)
+    transpose_in_registers(
+        s, name, [find_stage(s.program, collecting)[1].target.buffer], steps, lanes, along
+    )
     s.unroll(lanes)
     s.vectorize(along)
     return collecting, steps

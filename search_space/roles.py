@@ -20,10 +20,13 @@ MOST_ROWS, MOST_VECTORS = 14, 6
 # Numbers of blocks, close enough together that some product of two fills any number of threads.
 BLOCK_COUNTS = sorted({factor << shift for factor in range(1, 8) for shift in range(7)})
 
-# Vector multiply-adds that a core issues each cycle, and the cycles that each takes.
-_ISSUE_WIDTH, _LATENCY = 2, 4
+# Vector multiply-adds that a core issues each cycle, and the cycles that each takes, with some to
+# spare: accumulators that only just hide it lose a cycle whenever a load is late.
+_ISSUE_WIDTH, _LATENCY = 2, 4.7
 # The share of a cycle that a load takes from the multiply-adds.
 _LOAD = 0.06
+# What is lost to a loop over a window that is not unrolled.
+_SHORT_LOOP = 0.06
 # Cycles to copy a vector into a panel, and the more if it has to be transposed on the way.
 _COPY, _TRANSPOSE = 3, 4
 # The more if it comes from beyond L2.
@@ -66,13 +69,13 @@ class Roles:
         # The broadcast factor is one matrix, stored along its rows as a transposed one is.
         self.broadcast = loads(pattern.factors[1 - self.side])
         self.is_row_packable = (
-            len(self.broadcast) == len(self.row_side) == len(self.reduced) == 1
-            and step_of(self.broadcast[0], self.row.vars[-1]) == 1
+            len(self.broadcast) == len(self.reduced) == 1
+            and step_of(self.broadcast[0], self.row.vars[-1]) in (1, 2)
+            and not self.rows_slide
             and not may_raise(self.term)
         )
         # The result is stored along the rows, so vectors of columns would be scattered.
         self.can_turn = self.row.steps[0] == 1 and self.row.extent >= 4 and column.extent >= 4
-        self.should_turn = self.can_turn
 
     def rows_thrash(self, target: Target) -> bool:
         """Whether the lines that one tile broadcasts from leave L2 before the next tile needs
@@ -139,6 +142,12 @@ class Roles:
         return counts
 
 
+def can_slide(rows: int, vectors: int, registers: int) -> bool:
+    """Whether a window that slides along the rows can be unrolled. Their broadcasts then stay live
+    for its next step."""
+    return (rows + 1) * (vectors + 1) <= registers
+
+
 def register_tiles(
     height: int, width: int, registers: int, rows_slide: bool = False
 ) -> list[tuple[int, int]]:
@@ -150,9 +159,8 @@ def register_tiles(
         pieces = (
             [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, (height, width))
         )
-        # Where the window slides along the rows, their broadcasts stay live for its next step.
-        spills = rows_slide and (size[0] + 1) * (size[1] + 1) > registers
-        return (1 + spills) * sum(
+        is_rolled = rows_slide and not can_slide(*size, registers)
+        return (1 + _SHORT_LOOP * is_rolled) * sum(
             high
             * wide
             * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))

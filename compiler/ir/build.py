@@ -204,20 +204,20 @@ def unravel(position: Expr, shape: Sequence[int]) -> tuple[Expr, ...]:
 def ravel(indices: Sequence[Expr], shape: Sequence[int]) -> Expr:
     """The inverse of `unravel`."""
     start: Expr = ZERO
-    return _rejoin(reduce(lambda at, axis: at * axis[1] + axis[0], zip(indices, shape), start))
+    return rejoin(reduce(lambda at, axis: at * axis[1] + axis[0], zip(indices, shape), start))
 
 
 def address(load: Load) -> Expr:
     """How many elements past the buffer's origin the loaded one lies."""
-    return _rejoin(linear(zip(load.indices, load.buffer.strides)))
+    return rejoin(linear(zip(load.indices, load.buffer.strides)))
 
 
-def _rejoin(index: Expr) -> Expr:
+def rejoin(index: Expr) -> Expr:
     """Rewrite `x // c * c + x % c` to `x`, so that fused loops walk memory with a plain stride."""
     for atom, factor in affine_parts(index)[0]:
         match atom:
             case Op("mod", (whole, Const(int(divisor)))) if divisor > 0:
                 quotient = floordiv(whole, divisor)
                 if isinstance(index, Affine) and (quotient, factor * divisor) in index.terms:
-                    return _rejoin(index + (whole - atom - quotient * divisor) * factor)
+                    return rejoin(index + (whole - atom - quotient * divisor) * factor)
     return index

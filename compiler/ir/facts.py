@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from autotune.compiler.ir.build import conjuncts, floordiv, if_expr, mod, negation, separate
+from autotune.compiler.ir.build import conjuncts, floordiv, if_expr, mod, negation, rejoin, separate
 from autotune.compiler.ir.expr import (
     FALSE,
     TRUE,
@@ -182,6 +182,7 @@ class Facts:
                     lo, hi = self._ranges[form]
                     if lo == hi and (factor := _multiple(expr, form)):
                         return expr + (lo - form) * factor
+                return rejoin(expr)
             case Op("min" | "max" as name, (a, b)):
                 lo, hi = self.bounds(a - b)
                 if lo >= 0 or hi <= 0:
