@@ -10,7 +10,7 @@ for block in parallel(...):
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import prod
+from math import lcm, prod
 
 from autotune.compiler.graph.axes import Axis, axes_of, count, lanes_for
 from autotune.compiler.graph.patterns import Contraction
@@ -77,7 +77,9 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     ways = sorted(ways, key=lambda way: way.cycles(context.most_lanes))[:2]
     offered = {axes.index(way.column): way for way in ways}
     roles = offered[knobs.choice("axis", sorted(offered), axes.index(ways[0].column))]
-    tile = _choose_tile(context, stage, roles, ways)
+    pays = roles.is_worth_mirroring(context.lanes)
+    is_triangle = roles.is_symmetric and knobs.flag("triangle", pays)
+    tile = _choose_tile(context, stage, roles, ways, is_triangle)
 
     deepest = max(roles.reduced, key=lambda axis: axis.extent)
     fewest = (
@@ -85,7 +87,6 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     )
     depths = [fewest, *(n for n in SIZES if fewest < n <= min(roles.depth // 32, deepest.extent))]
     parts = knobs.choice("depth_blocks", depths, count(roles.depth, _MOST_DEPTH * tile.terms))
-    is_triangle = roles.is_symmetric and knobs.flag("triangle", roles.is_worth_mirroring(tile))
     depth_bytes = roles.depth // parts * stage.buffer.dtype.size // tile.terms
     blocks = roles.block_counts(context, tile, depth_bytes, is_triangle)
     for axis in own:
@@ -103,9 +104,11 @@ def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
     return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle, is_turned)
 
 
-def _choose_tile(context: Context, stage: Stage, roles: Roles, ways: list[Roles]) -> Tile:
+def _choose_tile(
+    context: Context, stage: Stage, roles: Roles, ways: list[Roles], is_triangle: bool
+) -> Tile:
     knobs, lanes = context.knobs, lanes_for(roles.column.extent, context.lanes)
-    sizes = roles.register_tiles(lanes, context.target.vector_registers)
+    sizes = roles.register_tiles(lanes, context.target.vector_registers, is_triangle)
     widest = max(count(way.column.extent, context.least_lanes) for way in ways)
     vectors = knobs.choice("vectors", range(1, min(widest, MOST_VECTORS) + 1), sizes[0][1])
     vectors = knobs.settle("vectors", min(vectors, max(each for _, each in sizes)))
@@ -171,11 +174,14 @@ def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
         within = {roles.column: [tile.vectors, tile.lanes], roles.row: [tile.rows]}.get(axis, [])
         outer[axis], middle[axis], *inner[axis] = s.split(loops[axis], tiles, *within)
     [deepest] = plan.blocks.keys() - own
-    unit = 16 if deepest.extent > 128 else tile.terms
+    unit = lcm(16 if deepest.extent > 128 else tile.terms, period := roles.period(deepest) or 1)
     depth, loops[deepest] = s.split(
         loops[deepest], count(deepest.extent, plan.blocks[deepest] * unit) * unit
     )
     reduced = [loops[axis] for axis in roles.reduced]
+    if period > 1:
+        position = reduced.index(loops[deepest])
+        reduced[position : position + 1] = s.split(loops[deepest], period)
     terms = split_off(s, reduced, tile.terms) if tile.intrinsic else []
     serial, unrolled = split_for_unrolling(s, reduced, tile.unroll)
     *copies, lanes = *unrolled, *inner[roles.row], *inner[roles.column]

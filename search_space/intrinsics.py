@@ -25,6 +25,16 @@ signed_dot4 = intrinsic(total="int32", a="int8[4]", b="int8[4]")(_dot4)
 signed_dot4.instruction("llvm.aarch64.neon.sdot.v4i32.v16i8", lanes=4, features="dotprod")
 
 
+def _by_unsigned(total: Any, a: Any, b: Any) -> Any:
+    """`a * b` is `(a + 128) * b - 128 * b`, and the rows of a tile share the second product."""
+    offset = dot4(np.int32(0), np.full(4, 128, np.uint8), b)
+    return dot4(total - offset, a.astype(np.uint8) ^ np.uint8(128), b)
+
+
+signed_dot4.expansion("avx512vnni")(_by_unsigned)
+signed_dot4.expansion("avxvnni")(_by_unsigned)
+
+
 def _bit_counter(dtype: str) -> IntrinsicFunction:
     bits = 8 * np.dtype(dtype).itemsize
     unsigned = f"uint{bits}"

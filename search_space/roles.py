@@ -10,7 +10,8 @@ from math import prod
 
 from autotune.compiler.graph.axes import Axis, access_cost, count, lanes_for, step_of
 from autotune.compiler.graph.patterns import Contraction, is_symmetric
-from autotune.compiler.ir.rewrite import loads, may_raise
+from autotune.compiler.ir.expr import Const, Expr, IfExpr, Op, Var
+from autotune.compiler.ir.rewrite import loads, may_raise, nodes
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.target import Target
 from autotune.search_space.context import Context
@@ -62,7 +63,10 @@ class Roles:
             and step_of(accesses[0], self.reduced[-1].vars[-1]) == 1
         )
         # Packing a window would copy each element many times.
-        self.is_window = any(len(index.vars) > 1 for load in accesses for index in load.indices)
+        summed, own = {var for var, _ in stage.over}, set(pattern.own_axes[self.side])
+        indices = [index for load in accesses for index in load.indices]
+        self.is_window = any(index.vars & summed and index.vars & own for index in indices)
+        self.periods = _periods(stage.body)
         self.is_symmetric = sum(map(len, pattern.own_axes)) == 2 and is_symmetric(
             stage, self.row.vars[0], column.vars[0]
         )
@@ -86,9 +90,13 @@ class Roles:
         stride = abs(step_of(load, self.reduced[0].vars[-1]) or 0) * load.dtype.size
         return min(self.depth, 1024) * max(stride & -stride, 64) > target.l2_bytes
 
-    def is_worth_mirroring(self, tile: Tile) -> bool:
+    def is_worth_mirroring(self, lanes: int) -> bool:
         """Whether the tiles that are skipped outweigh a transposing pass."""
-        return self.depth >= 32 and self.column.extent >= 2 * tile.size(self.column)
+        return self.depth >= 32 and self.column.extent >= 6 * lanes
+
+    def period(self, axis: Axis) -> int:
+        """For how many steps the condition on a term stays the same; 0 if there is no such."""
+        return self.periods.get(axis.vars[-1], 0)
 
     def packing_cycles(self, lanes: int) -> float:
         """For one vector."""
@@ -104,9 +112,21 @@ class Roles:
         vectors = count(self.column.extent, lanes) / self.column.extent
         return (1 / _ISSUE_WIDTH + packing + storing) * vectors
 
-    def register_tiles(self, lanes: int, registers: int) -> list[tuple[int, int]]:
-        vectors = count(self.column.extent, lanes)
-        return register_tiles(self.row.extent, vectors, registers, self.rows_slide)
+    def register_tiles(
+        self, lanes: int, registers: int, is_triangle: bool
+    ) -> list[tuple[int, int]]:
+        """A tile that lies within one block of a mask is skipped by one test. One that crosses a
+        triangle's edge is computed whole."""
+        height, width = self.row.extent, count(self.column.extent, lanes)
+
+        def cycles(size: tuple[int, int]) -> float:
+            rows, columns = size[0], size[1] * lanes
+            straddles = self.period(self.row) % rows or self.period(self.column) % columns
+            waste = 0.5 * bool(straddles) + is_triangle * (rows + columns) / height
+            waste += _SHORT_LOOP * (self.rows_slide and not can_slide(*size, registers))
+            return (1 + waste) * step_cycles(size, height, width)
+
+        return sorted(register_tiles(height, width, registers), key=cycles)
 
     def block_counts(
         self, context: Context, tile: Tile, depth_bytes: int, is_triangle: bool
@@ -148,28 +168,32 @@ def can_slide(rows: int, vectors: int, registers: int) -> bool:
     return (rows + 1) * (vectors + 1) <= registers
 
 
-def register_tiles(
-    height: int, width: int, registers: int, rows_slide: bool = False
-) -> list[tuple[int, int]]:
-    """Rows and vectors, the fastest first. The accumulators, a vector of one factor for each
-    column of them, and a broadcast of the other must all fit the registers."""
-
-    def step_cycles(size: tuple[int, int]) -> float:
-        """For one term of the sum over all tiles, the partial ones included."""
-        pieces = (
-            [(n, total // n), (total % n, total % n > 0)] for n, total in zip(size, (height, width))
-        )
-        is_rolled = rows_slide and not can_slide(*size, registers)
-        return (1 + _SHORT_LOOP * is_rolled) * sum(
-            high
-            * wide
-            * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))
-            for (rows, high), (vectors, wide) in product(*pieces)
-        )
-
-    sizes = [
+def register_tiles(height: int, width: int, registers: int) -> list[tuple[int, int]]:
+    """Rows and vectors. The accumulators, a vector of one factor for each column of them, and a
+    broadcast of the other must all fit the registers."""
+    return [
         (rows, vectors)
         for vectors in range(1, min(width, MOST_VECTORS) + 1)
         for rows in range(1, min((registers - 1) // vectors - 1, MOST_ROWS, height) + 1)
     ]
-    return sorted(sizes, key=step_cycles)
+
+
+def step_cycles(size: tuple[int, int], height: int, width: int) -> float:
+    """For one term of the sum over all tiles of this size, the partial ones included."""
+    pieces = ([(n, all_ // n), (all_ % n, all_ % n > 0)] for n, all_ in zip(size, (height, width)))
+    return sum(
+        high
+        * wide
+        * (max(rows * vectors / _ISSUE_WIDTH, _LATENCY) + _LOAD * (rows + 1.2 * vectors))
+        for (rows, high), (vectors, wide) in product(*pieces)
+    )
+
+
+def _periods(term: Expr) -> dict[Var, int]:
+    """For a term that counts only where `mask[i // 32]` holds, 32 for `i`."""
+    periods = {}
+    for node in nodes(term.condition) if isinstance(term, IfExpr) else ():
+        match node:
+            case Op("floordiv", (Var() as var, Const(int(period)))) if period > 1:
+                periods[var] = period
+    return periods

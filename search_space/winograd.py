@@ -23,7 +23,7 @@ from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.placement import reads_pointwise
 from autotune.search_space.context import Context
 from autotune.search_space.registers import split_for_unrolling, transpose_in_registers
-from autotune.search_space.roles import MOST_ROWS, MOST_VECTORS, register_tiles
+from autotune.search_space.roles import MOST_ROWS, MOST_VECTORS, register_tiles, step_cycles
 
 # In multiply-adds: transforming a tile of one channel; transforming the taps of one channel and
 # filter; and fetching those from L2, or from beyond.
@@ -125,6 +125,7 @@ def _choose(context: Context, products: Stage, tiles: Stage) -> _Plan:
     shares_weights = knobs.flag("share_weights", best[2])
     columns = count(count(filters, lanes), parts)
     sizes = register_tiles(height * wide, columns, registers)
+    sizes.sort(key=lambda tile: step_cycles(tile, height * wide, columns))
     widest = max(l2 // 2 // (16 * size * channels * lanes), 2)  # so that a panel stays in L2
     default = next(vectors for _, vectors in sizes if vectors <= widest)
     vectors = knobs.choice("vectors", range(1, MOST_VECTORS + 1), default)

@@ -39,7 +39,7 @@ from autotune.compiler.ir.expr import (
 )
 from autotune.compiler.ir.intrinsic import Instruction
 from autotune.compiler.ir.operations import evaluate
-from autotune.compiler.ir.rewrite import always_evaluated, nodes
+from autotune.compiler.ir.rewrite import always_evaluated, loads, may_raise, nodes, redirection
 from autotune.compiler.ir.types import BOOL, INDEX, Buffer, dtype_of
 
 # Unrolling asks for the same address once for each copy.
@@ -222,7 +222,10 @@ class Expressions:
         return result
 
     def _adjacent(self, elements: tuple[Expr, ...], lanes: int) -> Value | None:
-        """The same by one load, if the elements are neighbours in memory."""
+        """The same by one load, if the elements are one function of neighbours in memory."""
+        sources = tuple(load for element in elements for load in loads(element))
+        if sources != elements and len(sources) == len(elements) and not may_raise(elements[0]):
+            return self._mapped(elements, sources, lanes)
         first, count, active = elements[0], len(elements), self.mask.lanes
         if not isinstance(first, Load) or active.known is None:
             return None
@@ -241,3 +244,15 @@ class Expressions:
         pattern = tuple(start + step for start in index.pattern for step in range(count))
         mask = constants([lane for lane in active.known for _ in range(count)], BOOL)
         return memory.load(index._replace(pattern=pattern), Mask(mask, self.mask.whole))
+
+    def _mapped(
+        self, elements: tuple[Expr, ...], sources: tuple[Load, ...], lanes: int
+    ) -> Value | None:
+        cell = Load(sources[0].buffer, ())
+        shapes = set(map(redirection(cell.buffer, lambda _: cell), elements))
+        function = shapes.pop()
+        if shapes or function.vars or not (wide := self._adjacent(sources, lanes)):
+            return None
+        inner = Expressions(self.fn, {}, {}, Mask())
+        inner._values[cell] = wide
+        return inner.value(function)
