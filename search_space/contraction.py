@@ -9,10 +9,11 @@ for block in parallel(...):
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import lcm, prod
+from math import lcm
 
-from autotune.compiler.graph.axes import Axis, axes_of, count, lanes_for
+from autotune.compiler.graph.axes import Axis, count, lanes_for
 from autotune.compiler.graph.patterns import Contraction
 from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
@@ -20,233 +21,128 @@ from autotune.compiler.schedule.navigate import find_stage
 from autotune.search_space.blocks import default_blocks, in_blocks
 from autotune.search_space.context import Context
 from autotune.search_space.fusion import choose_places, place
-from autotune.search_space.intrinsics import fitting_intrinsic
-from autotune.search_space.knobs import SIZES
+from autotune.search_space.plans import Plan, choose_plan
 from autotune.search_space.registers import (
-    Tile,
     choose_tile,
     loops_of,
     split_for_unrolling,
     split_off,
     transpose_in_registers,
 )
-from autotune.search_space.roles import BLOCK_COUNTS, MOST_ROWS, MOST_VECTORS, Roles, can_slide
-
-# The most terms in one running sum. A BLAS blocks its sums about so, and is as accurate.
-_MOST_DEPTH = 1152
 
 
 @dataclass(frozen=True)
-class _Plan:
-    roles: Roles
-    tile: Tile
-    blocks: dict[Axis, int]  # how many along each of the factors' own axes, and the deepest one
-    is_by_columns: bool
-    pack: str
-    pack_rows: str
-    is_triangle: bool
-    is_turned: bool  # results are collected, then transposed in registers on their way out
+class _Nest:
+    """The contraction's loops, from the outside in."""
 
+    blocks: list[str]
+    depth: str
+    tiles: dict[Axis, str]
+    serial: list[str]
+    unrolled: list[str]
+    rows: str
+    vectors: str
+    lanes: str
+    terms: list[str]  # what one instruction sums
 
-@dataclass(frozen=True)
-class _Loops:
-    """The loops inside which other stages go."""
-
-    block: str
-    tile: str
-    is_final: bool  # a tile's sums are finished when it is written
+    @property
+    def tile(self) -> str:
+        return [*self.tiles.values()][-1]
 
 
 def contraction(
     context: Context, stages: dict[str, Stage], name: str, pattern: Contraction
 ) -> None:
-    *_, result = stages
+    s, (*_, result) = context.schedule, stages
     operands = [other for other in stages if other not in (name, result)]
     producers = choose_places(context, stages, operands, ["block"])
-    plan = _choose(context, stages[name], pattern)
-    loops = _apply(context, name, plan)
+    plan = choose_plan(context, stages[name], pattern)
+    if plan.is_triangle:
+        _keep_to_triangle(context, name, plan)
+    nest = _tiled(context, name, plan)
+    reduced = len(nest.serial + nest.unrolled)
+    if plan.pack != "none":
+        panel = nest.tiles[plan.roles.column_side[-1]]
+        at = {"panel": panel, "block": nest.depth, "root": None}[plan.pack]
+        _schedule_packing(context, s.pack(name, plan.roles.side, at), plan, reduced)
+    if plan.pack_rows != "none":
+        at = nest.depth if plan.pack_rows == "block" else None
+        _schedule_row_packing(context, s.pack(name, 1 - plan.roles.side, at), plan, reduced)
+
+    # Inside `finished`, some of the sums are complete and are written out.
+    summing, finished = name, nest.tile if s.extent(nest.depth) == 1 else None
+    if plan.is_turned:
+        summing, finished = _turned(context, name, plan, nest)
+    for loop in (*nest.unrolled, nest.rows, nest.vectors):
+        s.unroll(loop)
+    s.vectorize(nest.lanes)
+    s.cache_write(summing, nest.tile, padded=not may_raise(plan.roles.term))
+    if plan.tile.intrinsic:
+        s.tensorize(nest.terms[0], plan.tile.intrinsic)
+    block = context.share_out(nest.blocks)
+    assert block is not None
     if result != name:
-        _place_epilogue(context, result, stages[result], loops, plan.is_triangle)
-    place(context, producers, [{"block": loops.block}])
+        levels = {} if plan.is_triangle else {"tile": finished, "block": block}
+        _place_epilogue(context, result, stages[result], levels)
+    place(context, producers, [{"block": block}])
 
 
-def _choose(context: Context, stage: Stage, pattern: Contraction) -> _Plan:
-    knobs, axes = context.knobs, axes_of(stage, merge_spatial=True)
-    own = [axis for axis in axes if axis.vars[-1] in pattern.own_axes[0] + pattern.own_axes[1]]
-    ways = [Roles(stage, pattern, axes, axis) for axis in reversed(own)]
-    ways = sorted(ways, key=lambda way: way.cycles(context.most_lanes))[:2]
-    offered = {axes.index(way.column): way for way in ways}
-    roles = offered[knobs.choice("axis", sorted(offered), axes.index(ways[0].column))]
-    pays = roles.is_worth_mirroring(context.lanes)
-    is_triangle = roles.is_symmetric and knobs.flag("triangle", pays)
-    tile = _choose_tile(context, stage, roles, ways, is_triangle)
-
-    deepest = max(roles.reduced, key=lambda axis: axis.extent)
-    fewest = (
-        min(count(roles.depth, _MOST_DEPTH), deepest.extent) if stage.buffer.dtype.is_float else 1
-    )
-    depths = [fewest, *(n for n in SIZES if fewest < n <= min(roles.depth // 32, deepest.extent))]
-    parts = knobs.choice("depth_blocks", depths, count(roles.depth, _MOST_DEPTH * tile.terms))
-    depth_bytes = roles.depth // parts * stage.buffer.dtype.size // tile.terms
-    blocks = roles.block_counts(context, tile, depth_bytes, is_triangle)
-    for axis in own:
-        knob = f"blocks{axes.index(axis)}"
-        wanted = knobs.choice(knob, [n for n in BLOCK_COUNTS if n <= axis.extent], blocks[axis])
-        blocks[axis] = knobs.settle(knob, min(wanted, count(axis.extent, tile.size(axis))))
-    is_by_columns = knobs.choice("order", ["columns", "rows"]) == "columns"
-    pack = _choose_packing(context, roles, tile, blocks, is_by_columns)
-    pack_rows = "none"
-    if any(way.is_row_packable for way in ways):
-        pack_rows = _choose_row_packing(context, roles, tile, blocks, is_triangle)
-    blocks[deepest] = parts
-    is_turned = any(way.can_turn for way in ways) and knobs.flag("turn")
-    is_turned = knobs.settle("turn", is_turned and roles.can_turn and not is_triangle)
-    return _Plan(roles, tile, blocks, is_by_columns, pack, pack_rows, is_triangle, is_turned)
+def _keep_to_triangle(context: Context, name: str, plan: Plan) -> None:
+    s, tile = context.schedule, plan.tile
+    loops = dict(zip((var for axis in tile.axes for var in axis.vars), s.loops(name)))
+    sizes = {loops[axis.vars[0]]: tile.size(axis) for axis in (plan.roles.row, plan.roles.column)}
+    context.share_out(s.loops(s.by_symmetry(name, sizes, tile.lanes))[:-2])
 
 
-def _choose_tile(
-    context: Context, stage: Stage, roles: Roles, ways: list[Roles], is_triangle: bool
-) -> Tile:
-    knobs, lanes = context.knobs, lanes_for(roles.column.extent, context.lanes)
-    sizes = roles.register_tiles(lanes, context.target.vector_registers, is_triangle)
-    widest = max(count(way.column.extent, context.least_lanes) for way in ways)
-    vectors = knobs.choice("vectors", range(1, min(widest, MOST_VECTORS) + 1), sizes[0][1])
-    vectors = knobs.settle("vectors", min(vectors, max(each for _, each in sizes)))
-    heights = [rows for rows, each in sizes if each == vectors]
-    tallest = max(way.row.extent for way in ways)
-    rows = knobs.choice("rows", range(1, min(tallest, MOST_ROWS) + 1), heights[0])
-    rows = knobs.settle("rows", min(rows, max(heights)))
-    spills = roles.rows_slide and not can_slide(rows, vectors, context.target.vector_registers)
-    windows = sorted({1, 2, 4, *(way.window for way in ways)})
-    unroll = knobs.choice("unroll", windows, 1 if spills else roles.window)
-    intrinsic = fitting_intrinsic(context, stage)
-    intrinsic = intrinsic if intrinsic and knobs.flag("tensorize") else None
-    return Tile(roles.axes, roles.column, roles.row, rows, vectors, lanes, unroll, intrinsic)
-
-
-def _choose_packing(
-    context: Context,
-    roles: Roles,
-    tile: Tile,
-    blocks: dict[Axis, int],
-    is_by_columns: bool,
-) -> str:
-    if may_raise(roles.term):
-        return "none"
-    uses = prod(axis.extent // blocks[axis] for axis in roles.row_side)
-    nbytes = roles.depth * roles.column.extent * roles.factor.dtype.size
-    is_wasted = roles.is_window or nbytes <= context.target.l1_bytes // 2 or uses < 24
-    default = "panel" if roles.is_strided or tile.intrinsic or not is_wasted else "none"
-    level = context.knobs.choice("pack", ["none", "panel", "block", "root"], default)
-    # Going by rows, every tile meets every panel, so the whole block must be packed.
-    level = "block" if level == "panel" and not is_by_columns else level
-    if roles.is_window and level in ("block", "root"):
-        level = "panel" if is_by_columns else "none"
-    return context.knobs.settle("pack", level if roles.factor.buffers else "none")
-
-
-def _choose_row_packing(
-    context: Context, roles: Roles, tile: Tile, blocks: dict[Axis, int], is_triangle: bool
-) -> str:
-    """The broadcast factor is worth packing only if each of its steps is to a new cache line."""
-    panels = count(roles.column.extent, tile.size(roles.column))
-    default = "root" if is_triangle or panels < 4 * blocks[roles.column] else "block"
-    is_worth_it = roles.rows_thrash(context.target) and panels >= 4
-    levels = ["none", "block", "root"]
-    level = context.knobs.choice("pack_rows", levels, default if is_worth_it else "none")
-    is_possible = roles.is_row_packable and not tile.intrinsic
-    return context.knobs.settle("pack_rows", level if is_possible else "none")
-
-
-def _apply(context: Context, name: str, plan: _Plan) -> _Loops:
+def _tiled(context: Context, name: str, plan: Plan) -> _Nest:
     s, roles, tile = context.schedule, plan.roles, plan.tile
     sides = [roles.column_side, roles.row_side]
-    own = [axis for side in (sides if plan.is_by_columns else sides[::-1]) for axis in side]
-    if plan.is_triangle:
-        sizes = {a: tile.size(a) for a in (roles.row, roles.column)}
-        names = dict(zip((var for axis in tile.axes for var in axis.vars), s.loops(name)))
-        copy = s.by_symmetry(name, {names[a.vars[0]]: n for a, n in sizes.items()}, tile.lanes)
-        context.share_out(s.loops(copy)[:-2])
     loops = loops_of(s, name, tile.axes)
-    outer, middle, inner = {axis: loops[axis] for axis in roles.batch}, {}, {}
-    for axis in own:
-        tiles = count(count(axis.extent, tile.size(axis)), plan.blocks[axis])
+    blocks, tiles, inner = {axis: loops[axis] for axis in roles.batch}, {}, {}
+    for axis in (axis for side in (sides if plan.is_by_columns else sides[::-1]) for axis in side):
+        each = count(count(axis.extent, tile.size(axis)), plan.blocks[axis])
         within = {roles.column: [tile.vectors, tile.lanes], roles.row: [tile.rows]}.get(axis, [])
-        outer[axis], middle[axis], *inner[axis] = s.split(loops[axis], tiles, *within)
-    [deepest] = plan.blocks.keys() - own
-    unit = lcm(16 if deepest.extent > 128 else tile.terms, period := roles.period(deepest) or 1)
-    depth, loops[deepest] = s.split(
-        loops[deepest], count(deepest.extent, plan.blocks[deepest] * unit) * unit
-    )
-    reduced = [loops[axis] for axis in roles.reduced]
-    if period > 1:
-        position = reduced.index(loops[deepest])
-        reduced[position : position + 1] = s.split(loops[deepest], period)
+        blocks[axis], tiles[axis], *inner[axis] = s.split(loops[axis], each, *within)
+
+    # A mask's test goes between the loop over its blocks and the loop within one.
+    deepest, period = roles.deepest, roles.period(roles.deepest) or 1
+    unit = lcm(16 if deepest.extent > 128 else tile.terms, period)
+    units = count(deepest.extent, plan.blocks[deepest] * unit)
+    factors = (units * unit // period, period) if period > 1 else (units * unit,)
+    depth, *parts = s.split(loops[deepest], *factors)
+    reduced = [loop for a in roles.reduced for loop in (parts if a is deepest else [loops[a]])]
     terms = split_off(s, reduced, tile.terms) if tile.intrinsic else []
     serial, unrolled = split_for_unrolling(s, reduced, tile.unroll)
-    *copies, lanes = *unrolled, *inner[roles.row], *inner[roles.column]
-    s.reorder(*outer.values(), depth, *middle.values(), *serial, *copies, lanes, *terms)
-
-    if plan.pack != "none":
-        at = {"panel": middle[roles.column_side[-1]], "block": depth, "root": None}[plan.pack]
-        _schedule_packing(context, s.pack(name, roles.side, at), plan, len(serial + unrolled))
-    if plan.pack_rows != "none":
-        at = depth if plan.pack_rows == "block" else None
-        _schedule_row_packing(
-            context, s.pack(name, 1 - roles.side, at), plan, len(serial + unrolled)
-        )
-    finished = middle[own[-1]]
-    if plan.is_turned:
-        around = [*outer.values(), depth, *middle.values()]
-        first = depth if s.extent(depth) > 1 else middle[roles.row]
-        name, finished = _turned(
-            context, name, tile, around[around.index(first) - 1], middle, inner
-        )
-    for loop in copies:
-        s.unroll(loop)
-    s.vectorize(lanes)
-    s.cache_write(name, middle[own[-1]], padded=not may_raise(roles.term))
-    if tile.intrinsic:
-        s.tensorize(terms[0], tile.intrinsic)
-    block = context.share_out(list(outer.values()))
-    assert block is not None
-    return _Loops(block, finished, plan.is_turned or s.extent(depth) == 1)
+    [rows], (vectors, lanes) = inner[roles.row], inner[roles.column]
+    outer = *blocks.values(), depth, *tiles.values()
+    s.reorder(*outer, *serial, *unrolled, rows, vectors, lanes, *terms)
+    return _Nest([*blocks.values()], depth, tiles, serial, unrolled, rows, vectors, lanes, terms)
 
 
-def _turned(
-    context: Context,
-    name: str,
-    tile: Tile,
-    at: str,
-    middle: dict[Axis, str],
-    inner: dict[Axis, list[str]],
-) -> tuple[str, str]:
-    """Collect the results inside `at`, and write them out with the lanes along the rows. Returns
+def _turned(context: Context, name: str, plan: Plan, nest: _Nest) -> tuple[str, str]:
+    """Collect the sums of a run of tiles, and write them out with the lanes along the rows. Returns
     the stage that collects them, and the loop inside which one square is written."""
-    assert tile.row and tile.column
-    s, spatial = context.schedule, {*middle.values(), *(x for each in inner.values() for x in each)}
-    loops = s.loops(name)
-    mirrored = [loop for loop in loops[loops.index(at) + 1 :] if loop in spatial]
-    collecting = s.cache_write(name, at)
-    stages = s.stages()
-    s.vectorize(s.loops(stages[stages.index(collecting) - 1])[-1])
-    out = dict(zip(mirrored, s.loops(name)[-len(mirrored) :]))
-    tiles, rows, vectors, lanes = (
-        out.pop(loop) for loop in (middle[tile.row], *inner[tile.row], *inner[tile.column])
-    )
-    s.reorder(*out.values(), vectors, tiles, rows, lanes)
-    width = lanes_for(min(s.extent(tiles) * tile.rows, tile.row.extent), tile.lanes)
+    s, row, around = context.schedule, plan.roles.row, context.schedule.loops(name)
+    first = around.index(nest.depth if s.extent(nest.depth) > 1 else nest.tiles[row])
+    own = nest.tiles[row], nest.rows, nest.vectors, nest.lanes
+    spatial = [loop for loop in around[first:] if loop in (*nest.tiles.values(), *own)]
+    collecting = s.cache_write(name, around[first - 1])
+    s.vectorize(s.loops(s.stages().index(collecting) - 1)[-1])
+
+    mirrored = dict(zip(spatial, s.loops(name)[-len(spatial) :]))
+    tiles, rows, vectors, across = map(mirrored.pop, own)
+    s.reorder(*mirrored.values(), vectors, tiles, rows, across)
+    width = lanes_for(min(s.extent(tiles) * plan.tile.rows, row.extent), plan.tile.lanes)
     steps, along = s.split(s.fuse(tiles, rows), width)
-    s.reorder(lanes, along)
-    transpose_in_registers(
-        s, name, [find_stage(s.program, collecting)[1].target.buffer], steps, lanes, along
-    )
-    s.unroll(lanes)
+    s.reorder(across, along)
+    sums = find_stage(s.program, collecting)[1].target.buffer
+    transpose_in_registers(s, name, [sums], steps, across, along)
+    s.unroll(across)
     s.vectorize(along)
     return collecting, steps
 
 
-def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) -> None:
+def _schedule_packing(context: Context, name: str, plan: Plan, reduced: int) -> None:
     """The copy's loops mirror the contraction's: outer ones, reduced ones, then the tile's."""
     s, tile = context.schedule, plan.tile
     loops = s.loops(name)
@@ -267,7 +163,7 @@ def _schedule_packing(context: Context, name: str, plan: _Plan, reduced: int) ->
         context.share_out(outer[: len(outer) - reduced])
 
 
-def _schedule_row_packing(context: Context, name: str, plan: _Plan, reduced: int) -> None:
+def _schedule_row_packing(context: Context, name: str, plan: Plan, reduced: int) -> None:
     """A few steps at a time for all the tiles, so that both sides are walked by whole lines."""
     s = context.schedule
     *around, rows = s.loops(name)
@@ -282,17 +178,16 @@ def _schedule_row_packing(context: Context, name: str, plan: _Plan, reduced: int
 
 
 def _place_epilogue(
-    context: Context, name: str, stage: Stage, loops: _Loops, is_triangle: bool
+    context: Context, name: str, stage: Stage, levels: Mapping[str, str | None]
 ) -> None:
-    s, knobs = context.schedule, context.knobs
-    level = knobs.choice("epilogue.place", ["tile", "block", "root"])
-    level = knobs.settle("epilogue.place", "root") if is_triangle else level
-    if level == "tile" and not loops.is_final:
-        level = knobs.settle("epilogue.place", "block")
-    if level == "root":
+    """At the level that is asked for, or at the next one out that has a loop in `levels`."""
+    s, knobs, choices = context.schedule, context.knobs, ["tile", "block", "root"]
+    wanted = choices[choices.index(knobs.choice("epilogue.place", choices)) :]
+    level = knobs.settle("epilogue.place", next(filter(levels.get, wanted), "root"))
+    if at := levels.get(level):
+        s.reverse_compute_at(name, at)
+    else:
         # It is seldom worth a pass of its own, so that pass has no knobs.
         alone = context.with_default_knobs()
         tile = choose_tile(alone, stage, "", is_alone=True)
         in_blocks(alone, name, tile, loops_of(s, name, tile.axes), default_blocks(alone, tile, []))
-    else:
-        s.reverse_compute_at(name, loops.tile if level == "tile" else loops.block)

@@ -6,7 +6,7 @@ import numpy as np
 
 from autotune.compiler.frontend import notation
 from autotune.compiler.frontend.intrinsics import IntrinsicFunction, intrinsic
-from autotune.compiler.ir.intrinsic import Intrinsic
+from autotune.compiler.ir.intrinsic import Expansion, Intrinsic
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.tensorize import match_term
 from autotune.search_space.context import Context
@@ -53,6 +53,10 @@ def _bit_counter(dtype: str) -> IntrinsicFunction:
 bit_counters = {dtype: _bit_counter(dtype) for dtype in ("int32", "uint32", "int64", "uint64")}
 
 
+def expansions_for(context: Context, intrinsic: Intrinsic) -> list[Expansion]:
+    return [form for form in intrinsic.expansions if form.features <= context.target.features]
+
+
 def fitting_intrinsic(context: Context, stage: Stage) -> Intrinsic | None:
     """An intrinsic that the target has, for the stage's innermost reduced axis."""
     dtype = stage.buffer.dtype.name
@@ -62,7 +66,7 @@ def fitting_intrinsic(context: Context, stage: Stage) -> Intrinsic | None:
     for each in [bit_counters[dtype], *([dot4, signed_dot4] if dtype == "int32" else [])]:
         found = each.intrinsic
         assert found.pattern is not None
-        is_there = any(form.features <= context.target.features for form in found.expansions)
+        is_there = bool(expansions_for(context, found))
         slides = any(param.shape for param in found.params)
         is_long_enough = (
             extent >= found.pattern.extent if slides else extent == found.pattern.extent

@@ -28,6 +28,8 @@ _ISSUE_WIDTH, _LATENCY = 2, 4.7
 _LOAD = 0.06
 # What is lost to a loop over a window that is not unrolled.
 _SHORT_LOOP = 0.06
+# What is lost to a second tile of rows, where one could read the other factor just once.
+_SECOND_PASS = 0.05
 # Cycles to copy a vector into a panel, and the more if it has to be transposed on the way.
 _COPY, _TRANSPOSE = 3, 4
 # The more if it comes from beyond L2.
@@ -46,6 +48,7 @@ class Roles:
         self.reduced = [axis for axis in axes if axis.is_reduced]
         self.batch = [a for a in axes if a not in self.column_side + self.row_side + self.reduced]
         self.depth = prod(axis.extent for axis in self.reduced)
+        self.deepest = max(self.reduced, key=lambda axis: axis.extent)
         # A convolution's window is unrolled along its width.
         self.window = (
             self.reduced[-1].extent if self.reduced[1:] and self.reduced[-1].extent < 8 else 1
@@ -108,9 +111,11 @@ class Roles:
         lanes = lanes_for(self.column.extent, lanes)
         packing = self.packing_cycles(lanes) / prod(axis.extent for axis in self.row_side)
         storing = access_cost(self.column.steps[0], lanes, is_store=True)
-        storing = (_COPY + _TRANSPOSE if self.can_turn else storing) / self.depth
+        storing = (3 * _COPY + _TRANSPOSE if self.can_turn else storing) / self.depth
         vectors = count(self.column.extent, lanes) / self.column.extent
-        return (1 / _ISSUE_WIDTH + packing + storing) * vectors
+        # In a tile of one vector, every multiply-add has a load of its own.
+        loading = _LOAD * (self.column.extent <= lanes)
+        return (1 / _ISSUE_WIDTH + loading + packing + storing) * vectors
 
     def register_tiles(
         self, lanes: int, registers: int, is_triangle: bool
@@ -123,6 +128,7 @@ class Roles:
             rows, columns = size[0], size[1] * lanes
             straddles = self.period(self.row) % rows or self.period(self.column) % columns
             waste = 0.5 * bool(straddles) + is_triangle * (rows + columns) / height
+            waste += _SECOND_PASS * (rows < height <= MOST_ROWS)
             waste += _SHORT_LOOP * (self.rows_slide and not can_slide(*size, registers))
             return (1 + waste) * step_cycles(size, height, width)
 

@@ -22,8 +22,9 @@ from autotune.compiler.ir.rewrite import loads
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.placement import reads_pointwise
 from autotune.search_space.context import Context
+from autotune.search_space.plans import choose_size
 from autotune.search_space.registers import split_for_unrolling, transpose_in_registers
-from autotune.search_space.roles import MOST_ROWS, MOST_VECTORS, register_tiles, step_cycles
+from autotune.search_space.roles import register_tiles, step_cycles
 
 # In multiply-adds: transforming a tile of one channel; transforming the taps of one channel and
 # filter; and fetching those from L2, or from beyond.
@@ -125,14 +126,9 @@ def _choose(context: Context, products: Stage, tiles: Stage) -> _Plan:
     shares_weights = knobs.flag("share_weights", best[2])
     columns = count(count(filters, lanes), parts)
     sizes = register_tiles(height * wide, columns, registers)
-    sizes.sort(key=lambda tile: step_cycles(tile, height * wide, columns))
     widest = max(l2 // 2 // (16 * size * channels * lanes), 2)  # so that a panel stays in L2
-    default = next(vectors for _, vectors in sizes if vectors <= widest)
-    vectors = knobs.choice("vectors", range(1, MOST_VECTORS + 1), default)
-    vectors = knobs.settle("vectors", min(vectors, max(each for _, each in sizes)))
-    tall = [rows for rows, each in sizes if each == vectors]
-    rows = knobs.choice("rows", range(1, MOST_ROWS + 1), tall[0])
-    rows = knobs.settle("rows", min(rows, max(tall)))
+    sizes.sort(key=lambda tile: (tile[1] > widest, step_cycles(tile, height * wide, columns)))
+    rows, vectors = choose_size(knobs, sizes, high * wide, count(filters, context.least_lanes))
     unroll = knobs.choice("unroll", [1, 2, 4])
     return _Plan(height, count(columns, vectors), rows, vectors, lanes, unroll, shares_weights)
 

@@ -17,10 +17,9 @@ class Contraction:
 
 
 def contraction_of(stage: Stage) -> Contraction | None:
-    term = stage.body.then if isinstance(stage.body, IfExpr) else stage.body
-    if stage.reducer != "add" or not isinstance(term, Op) or term.name != "mul":
+    if not (factors := _factors(stage)):
         return None
-    left, right = term.args
+    left, right = factors
     axes = [var for var, extent in stage.axes if extent > 1]
     only_left, only_right = (
         [var for var in axes if var in mine.vars - theirs.vars]
@@ -32,8 +31,14 @@ def contraction_of(stage: Stage) -> Contraction | None:
 def is_symmetric(stage: Stage, i: Var, j: Var) -> bool:
     """Whether it defines a product that is the same with `i` and `j` exchanged, as `a @ a.T` is."""
     extents, exchange = dict(stage.axes), substitution({i: j, j: i})
-    if not stage.defines or extents[i] != extents[j] or not (found := contraction_of(stage)):
+    if not stage.defines or extents[i] != extents[j] or not (factors := _factors(stage)):
         return False
-    body, (left, right) = stage.body, found.factors
+    body, (left, right) = stage.body, factors
     rest = (body.condition, body.otherwise) if isinstance(body, IfExpr) else ()
     return exchange(left) is right and all(exchange(each) is each for each in rest)
+
+
+def _factors(stage: Stage) -> tuple[Expr, ...]:
+    term = stage.body.then if isinstance(stage.body, IfExpr) else stage.body
+    is_product = stage.reducer == "add" and isinstance(term, Op) and term.name == "mul"
+    return term.operands if is_product else ()

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 import autotune as at
 from autotune.ops import in_numpy
 from tests.sampling import under_sampled_configs
-from tests.scheduling import whole_numbers
+from tests.scheduling import conditions, lowered, whole_numbers
 
 
 @pytest.mark.parametrize(
@@ -102,3 +102,50 @@ def test_a_bad_sparse_index_raises_under_every_config(columns, array, value):
 def test_a_sparse_matrix_may_have_no_entries():
     result = at.ops.csr_matmul(np.zeros(0), np.zeros(0, int), np.zeros(4, int), np.ones((5, 2)))
     assert_array_equal(result, np.zeros((3, 2)), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("config", "order"),
+    [
+        ({"pack_rows": "block"}, "F"),
+        ({"pack_rows": "root", "depth_blocks": 2}, "F"),
+        ({"axis": 0, "turn": True}, "C"),
+        ({"axis": 0, "turn": True, "depth_blocks": 2}, "C"),
+    ],
+)
+def test_a_factor_or_a_result_that_runs_across_the_lanes(config, order):
+    def layer(a, b, bias):
+        return np.maximum(a @ b + bias, 0)
+
+    args = np.asarray(whole_numbers(37, 71), order=order), whole_numbers(71, 53), whole_numbers(53)
+    compiled = at.compile(at.jit(layer).workload(*args), config={"axis": 1} | config)
+    assert config.items() <= compiled.config.items()
+    np.testing.assert_array_equal(compiled(*args), layer(*args))
+
+
+def test_signed_bytes_are_exact_over_their_whole_range():
+    draw = np.random.default_rng(0)
+    a, b = (draw.integers(-128, 128, shape, "int8") for shape in ((19, 70), (70, 37)))
+    a[0], b[:, 0] = -128, -128
+    for actual in under_sampled_configs(at.ops.matmul, a, b, "int32"):
+        np.testing.assert_array_equal(actual, a.astype("int32") @ b)
+
+
+def test_a_mask_over_blocks_is_tested_once_for_each_block_of_a_tile():
+    def masked(a, mask, b):
+        c = np.zeros((len(a), b.shape[1]), a.dtype)
+        for i in range(len(a)):
+            for j in range(b.shape[1]):
+                for k in range(len(b)):
+                    if mask[i // 8, k // 16]:
+                        c[i, j] += a[i, k] * b[k, j]
+        return c
+
+    a, mask, b = whole_numbers(24, 40), whole_numbers(3, 3) > 0, whole_numbers(40, 64)
+    [part] = at.space(at.jit(masked).workload(a, mask, b)).parts.values()
+    tests = [
+        loops for text, loops in conditions(lowered(part.default_schedule).body) if "mask" in text
+    ]
+    assert tests and not any(loop.startswith(("k2", "i2")) for loops in tests for loop in loops)
+    for actual in under_sampled_configs(at.jit(masked), a, mask, b):
+        np.testing.assert_array_equal(actual, (a * np.kron(mask, np.ones((8, 16)))[:, :40]) @ b)
