@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from autotune.compiler.graph.axes import Axis, count, lanes_for
 from autotune.compiler.graph.inlining import MAX_DEPTH, cost, evaluations, is_padding
-from autotune.compiler.ir.expr import Op
+from autotune.compiler.ir.expr import Load, Op
 from autotune.compiler.ir.rewrite import may_raise
 from autotune.compiler.ir.stage import Stage
 from autotune.compiler.schedule.schedule import Schedule
@@ -91,6 +91,9 @@ def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) ->
     """As far in as it can go without being computed over again."""
     if "tile" not in levels:
         return "block"
+    # A plain copy is still here only because its layout is worth having.
+    if isinstance(stage.body, Load) and stage.buffer.strides != stage.body.buffer.strides:
+        return "root"
     if _cost_inline(stage, readers) <= _CHEAP:
         return "inline"
     if _repeats(stage, readers) <= 1 and all(_reads_once(reader, stage) for reader in readers):

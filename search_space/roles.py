@@ -9,10 +9,11 @@ from itertools import product
 from math import prod
 
 from autotune.compiler.graph.axes import Axis, access_cost, count, lanes_for, step_of
-from autotune.compiler.graph.patterns import Contraction, is_symmetric
+from autotune.compiler.graph.patterns import Contraction
 from autotune.compiler.ir.expr import Const, Expr, IfExpr, Op, Var
 from autotune.compiler.ir.rewrite import loads, may_raise, nodes
 from autotune.compiler.ir.stage import Stage
+from autotune.compiler.schedule.symmetry import is_symmetric
 from autotune.compiler.target import Target
 from autotune.search_space.context import Context
 from autotune.search_space.registers import Tile
@@ -78,6 +79,7 @@ class Roles:
         self.is_row_packable = (
             len(self.broadcast) == len(self.reduced) == 1
             and step_of(self.broadcast[0], self.row.vars[-1]) in (1, 2)
+            and self.deepest.vars[-1] in self.broadcast[0].vars
             and not self.rows_slide
             and not may_raise(self.term)
         )

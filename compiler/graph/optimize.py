@@ -14,7 +14,7 @@ from autotune.compiler.graph.nodes import (
     regions,
     with_regions,
 )
-from autotune.compiler.graph.products import with_axes_of_products
+from autotune.compiler.graph.products import with_axes_of_products, with_operands_along_lanes
 from autotune.compiler.graph.ragged import without_lengths
 from autotune.compiler.graph.reductions import mark_reductions
 from autotune.compiler.graph.sharing import share_reductions
@@ -72,7 +72,8 @@ def finish_region(
     for node in with_axes_of_products(region):
         if isinstance(node, Stage):
             first, *rest = with_wide_accumulator(_tidied(node))
-            result += [*in_blocks(first), *rest]
+            *copies, first = with_operands_along_lanes(first)
+            result += [*copies, *in_blocks(first), *rest]
         else:
             result.append(node)
     return result

@@ -1,12 +1,14 @@
-"""Giving products the form in which they are contractions with much parallel work."""
+"""Giving sums of products the axes and the layouts that their templates need."""
 
 from dataclasses import replace
 
+from autotune.compiler.graph.axes import step_of
 from autotune.compiler.graph.nodes import Node, Region, stages
 from autotune.compiler.graph.patterns import contraction_of
-from autotune.compiler.ir.expr import Const, Op, Var
-from autotune.compiler.ir.rewrite import loads, substitution
+from autotune.compiler.ir.expr import Const, Load, Op, Var
+from autotune.compiler.ir.rewrite import loads, renaming, substitution
 from autotune.compiler.ir.stage import Stage
+from autotune.compiler.ir.types import dense
 
 
 def with_axes_of_products(region: Region) -> Region:
@@ -37,3 +39,24 @@ def _split(stage: Stage, var: Var, size: int) -> Stage:
     stage = stage.rewritten(substitution({var: outer * size + var}))
     stage = replace(stage, axes=(*stage.axes[:at], *parts, *stage.axes[at + 1 :]))
     return stage.rewritten(stage.facts.simplify)
+
+
+def with_operands_along_lanes(stage: Stage) -> list[Stage]:
+    """Copy a small operand of a sum of products, if it alone is not stored along the result's last
+    axis. Contractions pack theirs, but a depthwise convolution's filters would be gathered.
+
+    y[i, c] = sum(x[i + k, c] * w[c, k])    =>    t[c, k] = w[c, k], stored as [k, c]
+                                                  y[i, c] = sum(x[i + k, c] * t[c, k])
+    """
+    if not stage.factors or not stage.axes or contraction_of(stage):
+        return [stage]
+    var, extent = stage.axes[-1]
+    match [load for load in loads(stage.body) if step_of(load, var) not in (0, 1)]:
+        case [Load(source, indices) as load] if extent >= 8 and source.size * 16 <= stage.points:
+            order = sorted(range(len(indices)), key=lambda axis: var in indices[axis].vars)
+            turned = dense(f"{source.name}_turned", source.shape, source.dtype, order)
+            if step_of(Load(turned, load.indices), var) == 1:
+                axes = tuple(Var(f"i{axis}") for axis in range(len(indices)))
+                copy = Stage.defining(turned, axes, Load(source, axes), stage.source)
+                return [copy, replace(stage, body=renaming({source: turned})(stage.body))]
+    return [stage]

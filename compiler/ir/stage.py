@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autotune.compiler.ir.build import all_of, and_then, less, nonneg, short_circuit_operands
-from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, Load, Var, as_index
+from autotune.compiler.ir.expr import FALSE, TRUE, ZERO, Expr, IfExpr, Load, Op, Var, as_index
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import ExprRewrite, substitution
 from autotune.compiler.ir.stmt import NOTHING, For, Stmt, Store, when
@@ -101,6 +101,13 @@ class Stage:
         """Whether it gives every element of the buffer a value that owes nothing to the old one."""
         is_fresh = not self.accumulates and self.buffer not in self.body.buffers
         return self.guard is TRUE and is_fresh and self.covers
+
+    @property
+    def factors(self) -> tuple[Expr, ...]:
+        """The two of a sum of products, which may be under a condition; or none."""
+        term = self.body.then if isinstance(self.body, IfExpr) else self.body
+        is_product = self.reducer == "add" and isinstance(term, Op) and term.name == "mul"
+        return term.operands if is_product else ()
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:

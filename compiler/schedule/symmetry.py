@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from autotune.compiler.graph.patterns import is_symmetric
 from autotune.compiler.ir.build import all_of, const, floordiv, if_expr, less, nonneg
-from autotune.compiler.ir.expr import ZERO, Expr, Load, Var
+from autotune.compiler.ir.expr import ZERO, Expr, IfExpr, Load, Var
 from autotune.compiler.ir.rewrite import substitution
 from autotune.compiler.ir.stage import Stage, nest
 from autotune.compiler.ir.stmt import Allocate, For, Kind, Program, Stmt, Store, block, when
@@ -38,6 +37,16 @@ def by_symmetry(
     names = Names(program)
     copy = _reflection(stage, row, column, side, names, label := names.fresh(f"{name}_mirror"))
     return edited(program, loops, block([triangle, copy])), label
+
+
+def is_symmetric(stage: Stage, i: Var, j: Var) -> bool:
+    """Whether it defines a product that is the same with `i` and `j` exchanged, as `a @ a.T` is."""
+    extents, exchange = dict(stage.axes), substitution({i: j, j: i})
+    if not stage.defines or extents[i] != extents[j] or not stage.factors:
+        return False
+    body, (left, right) = stage.body, stage.factors
+    rest = (body.condition, body.otherwise) if isinstance(body, IfExpr) else ()
+    return exchange(left) is right and all(exchange(each) is each for each in rest)
 
 
 def _reflection(stage: Stage, row: Var, column: Var, side: int, names: Names, label: str) -> Stmt:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import autotune as at
+from autotune.compiler.graph import summation
 from autotune.compiler.ir.operations import OPERATIONS, STEPS, evaluate
 from autotune.compiler.ir.types import dtype_of
 from autotune.tuner import worker
@@ -232,7 +233,9 @@ NEARLY = {
 
 
 @pytest.mark.parametrize("name", NEARLY)
-def test_slightly_wrong_kernels_are_rejected(name):
+def test_slightly_wrong_kernels_are_rejected(name, monkeypatch):
+    # A deep product stays one sum, for which the tolerance is the widest.
+    monkeypatch.setattr(summation, "_PRODUCT_TERMS", 1 << 20)
     right, wrong, x = NEARLY[name]
     ((_, bench),) = benches(at.jit(lambda x: right(x)).workload(x))
     with pytest.raises(WrongAnswer, match="elements are wrong"):
