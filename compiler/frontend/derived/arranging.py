@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autotune.compiler.frontend.library.prelude import along
-from autotune.compiler.frontend.notation import compute, static
+from autotune.compiler.frontend.notation import static
 from autotune.errors import UnsupportedError
 
 
@@ -141,9 +141,8 @@ def tile(A: Any, reps: Any) -> Any:
     a = _raised(A, len(times))
     times = (1,) * (a.ndim - len(times)) + times
     shape = [n * extent for n, extent in zip(times, a.shape)]
-    if not a.size:
-        return np.empty(shape, a.dtype)
-    return compute(shape, lambda *at: a[tuple([i % n for i, n in zip(at, a.shape)])])
+    copies = np.broadcast_to(a[(None, slice(None)) * a.ndim], sum(zip(times, a.shape), ()))
+    return copies.copy().reshape(shape)
 
 
 def fliplr(m: Any) -> Any:

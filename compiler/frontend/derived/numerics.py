@@ -9,6 +9,9 @@ from autotune.compiler.frontend import notation
 from autotune.compiler.frontend.library.prelude import along, mapped
 from autotune.compiler.frontend.notation import compute, static
 
+# Points are often in order, so a run this long is searched for only between its ends.
+_RUN = 1024
+
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     if (n := static(n)) < 0:
@@ -138,12 +141,14 @@ def polyval(p: Any, x: Any) -> Any:
     return value
 
 
-def _rank(table: Any, value: Any, is_right: bool) -> Any:
-    """By halving, with no branch on the data. NaN sorts last."""
-    size, low = static(len(table)), 0
-    for bit in range(size.bit_length() - 1, -1, -1):
-        reach = min(low + (1 << bit), size)
+def _rank(table: Any, value: Any, is_right: bool, low: int = 0, halvings: Any = None) -> Any:
+    """With no branch on the data. It is known to be under `2 ** halvings` past `low`."""
+    size = static(len(table))
+    steps = size.bit_length() if halvings is None else halvings
+    for step in range(steps):
+        reach = min(low + (1 << min(steps - 1 - step, size.bit_length())), size)
         lesser, greater = (value, table[reach - 1]) if is_right else (table[reach - 1], value)
+        # NaN sorts last.
         is_less = (lesser < greater) | ((greater != greater) & (lesser == lesser))
         low = reach if is_less != is_right else low
     return np.intp(low)
@@ -171,20 +176,29 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
         raise ValueError("fp and xp must have one axis, and the same length, which is not 0")
     left, right = fp[0] if left is None else float(left), fp[-1] if right is None else float(right)
-    last = len(xp) - 1
+    points, last = np.reshape(x, -1), len(xp) - 1
+    values = np.empty_like(points)
+    for start in range(0, len(points), _RUN):
+        run = points[start : start + _RUN]
+        low, halvings = int(_rank(xp, np.where(np.isnan(run), np.inf, run).min(), True)), 0
+        span = int(_rank(xp, run.max(), True)) - low
+        while span >> halvings > 0:
+            halvings += 1
+        for at in range(start, min(start + _RUN, len(points))):
+            point = points[at]
+            lo = max(int(_rank(xp, point, True, low, halvings)) - 1, 0)
+            value = _on_line(point, xp, fp, lo, min(lo + 1, last))
+            value = left if point < xp[0] else right if point > xp[last] else value
+            values[at] = point if np.isnan(point) and last else value
+    return values.reshape(x.shape)[()]
 
-    def between(point: Any) -> Any:
-        lo = max(int(_rank(xp, point, True)) - 1, 0)
-        hi = min(lo + 1, last)
-        slope = (fp[hi] - fp[lo]) / (xp[hi] - xp[lo])
-        value = slope * (point - xp[lo]) + fp[lo]
-        # An infinite end spoils the line from that side only.
-        value = slope * (point - xp[hi]) + fp[hi] if np.isnan(value) else value
-        value = fp[lo] if point == xp[lo] or (np.isnan(value) and fp[lo] == fp[hi]) else value
-        value = left if point < xp[0] else right if point > xp[last] else value
-        return point if np.isnan(point) and last else value
 
-    return mapped(between, x)[()]
+def _on_line(point: Any, xp: Any, fp: Any, lo: int, hi: int) -> Any:
+    slope = (fp[hi] - fp[lo]) / (xp[hi] - xp[lo])
+    value = slope * (point - xp[lo]) + fp[lo]
+    # An infinite end spoils the line from that side only.
+    value = slope * (point - xp[hi]) + fp[hi] if np.isnan(value) else value
+    return fp[lo] if point == xp[lo] or (np.isnan(value) and fp[lo] == fp[hi]) else value
 
 
 def sinc(x: Any) -> Any:
