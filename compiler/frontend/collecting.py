@@ -16,12 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from autotune.compiler.frontend.folds import Comprehension
 from autotune.compiler.frontend.frame import Construct, Frame
 from autotune.compiler.frontend.library.broadcasting import shape_of
 from autotune.compiler.frontend.library.elementwise import as_array
 from autotune.compiler.frontend.library.indexing import set_item
 from autotune.compiler.frontend.library.numbers import is_number, is_weak
 from autotune.compiler.frontend.ownership import hold, owns_list
+from autotune.compiler.frontend.syntax import Function, asks_for_last, used
 from autotune.compiler.frontend.values import Array, Counted, Rows, leaves, scalar
 from autotune.compiler.ir.expr import Const, Expr
 
@@ -100,14 +102,18 @@ def _kind(item: Any) -> str | None:
 
 
 def appended(frame: Frame, loop: ast.For) -> list[str]:
-    """The lists to which each iteration appends once, and does nothing else."""
+    """The lists to which each iteration appends once, and of which it reads at most the end."""
     inside = [node for stmt in loop.body + loop.orelse for node in ast.walk(stmt)]
     if any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in inside):
         return []
     mentions, names = [node.id for node in inside if isinstance(node, ast.Name)], []
+    nested = (node for node in inside if isinstance(node, Function | Comprehension | ast.DictComp))
+    hidden = set[str]().union(*map(used, nested))
+    ends = [name for name in map(asks_for_last, inside) if name and name not in hidden]
     for stmt in loop.body:
         match stmt:
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [_], [])):
-                if mentions.count(name) == 1 and owns_list(frame, name):
+                is_simple = mentions.count(name) == 1 + ends.count(name) and owns_list(frame, name)
+                if is_simple and (name not in ends or frame.variables[name]):
                     names.append(name)
     return names

@@ -22,7 +22,7 @@ from autotune.compiler.frontend.library.iterables import (
 )
 from autotune.compiler.frontend.library.numbers import is_number, truth, type_of
 from autotune.compiler.frontend.merging import join_results
-from autotune.compiler.frontend.syntax import NO_SYNTAX, Function
+from autotune.compiler.frontend.syntax import NO_SYNTAX, Function, asks_for_last, last_item
 from autotune.compiler.frontend.trace import Cursor
 from autotune.compiler.frontend.values import Closure, Rows, is_static, scalar
 from autotune.compiler.graph.nodes import Branch
@@ -67,6 +67,8 @@ def outcome(frame: Frame, node: ast.expr | None) -> Any:
             return value
         case ast.Attribute(owner, name):
             return attribute(trace, evaluate(frame, owner), name)
+        case ast.Subscript() if (appended := asks_for_last(node)) in frame.appends:
+            return frame.read(last_item(appended))
         case ast.Subscript(owner, key):
             return get_item(trace, evaluate(frame, owner), evaluate(frame, key))
         case ast.Slice(lower, upper, step):

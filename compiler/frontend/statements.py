@@ -18,7 +18,7 @@ from autotune.compiler.frontend.library.attributes import imported
 from autotune.compiler.frontend.library.indexing import get_item, set_item
 from autotune.compiler.frontend.library.iterables import counted, deferred, is_counted
 from autotune.compiler.frontend.merging import MAX_WAYS, join
-from autotune.compiler.frontend.syntax import liveness
+from autotune.compiler.frontend.syntax import last_item, liveness
 from autotune.compiler.frontend.trace import MAX_UNROLLED
 from autotune.compiler.frontend.values import Array, Either, scalar
 from autotune.compiler.graph.nodes import Fail
@@ -72,7 +72,8 @@ def run(frame: Frame, stmt: ast.stmt) -> list[State]:
                 raise UnsupportedError(f"assigning to `{ast.unparse(target)}` is a side effect")
             operators.in_place(trace, op, array, evaluate(frame, value))
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)), [item])) if name in frame.appends:
-            frame.appends[name](evaluate(frame, item))
+            frame.appends[name](added := evaluate(frame, item))
+            frame.assign(last_item(name), added)
         case ast.Expr(value):
             outcome(frame, value)
         case ast.Return(value):
@@ -219,9 +220,13 @@ def _for(frame: Frame, node: ast.For) -> list[State]:
     def collect() -> list[State]:
         for name, earlier in lists.items():
             frame.appends.pop(name, None)
+            frame.variables.pop(last_item(name), None)
             frame.assign(name, collectors[name].rows(earlier))
         return [frame.suspend()]
 
+    for name, earlier in lists.items():
+        if earlier:
+            frame.assign(last_item(name), earlier[-1])
     states = control.with_homes(frame, node, whole)
     return _then(frame, states, collect) if lists else states
 

@@ -77,6 +77,19 @@ def _compiled(code: CodeType) -> Iterator[CodeType]:
             yield from _compiled(inner)
 
 
+def last_item(name: str) -> str:
+    """The variable that stands for `name[-1]`, while a loop appends to that list."""
+    return f"{name}__last"
+
+
+def asks_for_last(node: ast.AST) -> str | None:
+    """The name, if this reads `name[-1]`."""
+    match node:
+        case ast.Subscript(ast.Name(name), ast.UnaryOp(ast.USub(), ast.Constant(1)), ast.Load()):
+            return name
+    return None
+
+
 def assigned(*nodes: ast.AST) -> set[str]:
     """The variables that these statements or targets bind in their own scope."""
     names: set[str] = set()
@@ -86,6 +99,8 @@ def assigned(*nodes: ast.AST) -> set[str]:
                 names.add(name)
             case ast.alias(name, asname):
                 names.add(asname or name.split(".")[0])
+            case ast.Call(ast.Attribute(ast.Name(name), "append")):
+                names |= {last_item(name)} | assigned(*node.args)
             case ast.Lambda() | ast.comprehension():
                 pass
             case _:
@@ -104,6 +119,8 @@ def used(node: ast.AST) -> set[str]:
     match node:
         case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
             return names | {name}
+        case ast.Subscript() if owner := asks_for_last(node):
+            return names | {last_item(owner)}
         case ast.Lambda(args) | ast.FunctionDef(_, args):
             own = {arg.arg for arg in ast.walk(args) if isinstance(arg, ast.arg)}
             return names - own | used(args)

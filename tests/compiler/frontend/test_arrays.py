@@ -356,3 +356,10 @@ def test_roundings_and_signs_are_numpy_s_own():
 
 def test_padding_wraps_a_python_int():
     agree(lambda a: np.pad(a, 1, constant_values=-1), ints(3, dtype=np.uint8))
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.flip])
+def test_many_points_are_interpolated_in_any_order(arrange):
+    points = floats(3000)
+    points[[5, 2000, 2001]] = np.nan, np.inf, -np.inf
+    agree(lambda x, xp: np.interp(x, xp, xp * xp), arrange(points), np.sort(floats(200, seed=1)))

@@ -60,7 +60,7 @@ def shrinking(a, b):
 
 
 def eaten_from_both_ends(a, b):
-    rest, total = np.tile(b, LONG), 0.0
+    rest, total = np.arange(9 * LONG) * b[0], 0.0
     for _ in range(LONG):
         total += rest[0] * len(rest)
         rest = rest[2:-1]
@@ -87,6 +87,18 @@ def history(a, b):
         counts.append(n * 2)
         pairs.append((total, n))
     return np.stack(states, 1), np.vstack(states), np.mean(norms), norms, counts, np.array(pairs)
+
+
+def recurrences(a, b):
+    totals = []
+    for row in a[:2]:
+        prices, states, counts = [100.0], [b * 0, b], [0]
+        for n in range(LONG):
+            prices.append(prices[-1] * (1 + row[n % 9] / 50))
+            states.append(np.tanh(a @ states[-1] / 9 + prices[-1] / 100))
+            counts.append(counts[-1] + 1 if states[-1][0] > 0 else counts[-1])
+        totals.append((np.array(prices), np.array(states), np.sum(counts)))
+    return totals
 
 
 def one_array_is_listed_again_and_again(a, b):
@@ -123,7 +135,7 @@ def comprehensions(a, b):
     "program",
     [
         *(conjugate_gradients, many_branches, other_names_keep_the_old_array),
-        *(shrinking, eaten_from_both_ends, survivors),
+        *(recurrences, shrinking, eaten_from_both_ends, survivors),
         *(history, one_array_is_listed_again_and_again, lists_used_as_lists, comprehensions),
     ],
     ids=spelling,
@@ -140,7 +152,7 @@ def test_a_long_list_that_is_read_as_it_grows_is_refused():
     def walk(a):
         path = [a[0]]
         for n in range(LONG):
-            path.append(path[-1] + n)
+            path.append(path[n // 2] + n)
         return np.array(path)
 
     refused(walk, ints(3))
