@@ -32,6 +32,9 @@ def default_blocks(context: Context, tile: Tile, whole: Collection[Axis]) -> dic
             # Leave each thread a few blocks, where the other axes do not.
             others = prod(count(tiles[each], sizes[each]) for each in spatial if each is not axis)
             parts = max(count(tiles[axis], max(room, 1)), count(4 * context.threads - 4, others))
+            # As many for each, so that a thread meets the same rows from one group to the next.
+            if parts > 1 and others % context.threads:
+                parts += -parts % context.threads
             sizes[axis] = count(tiles[axis], parts)
     return sizes
 

@@ -6,7 +6,7 @@ from copy import copy
 
 from autotune.compiler.graph.axes import widest_bits
 from autotune.compiler.ir.rewrite import stores
-from autotune.compiler.ir.size import work
+from autotune.compiler.ir.size import likely_work
 from autotune.compiler.ir.stmt import Program
 from autotune.compiler.schedule.navigate import unwrap
 from autotune.compiler.schedule.schedule import Schedule
@@ -22,13 +22,13 @@ class Context:
         """`reuse` is how many of the program's operations one instruction will stand for."""
         self.schedule, self.target, self.knobs = Schedule(program), target, knobs
         # A light stage may spread a vector over several registers, rather than halve the others'.
-        costs = {nest: work(nest) for nest in unwrap(program.body)[1]}
+        costs = {nest: likely_work(nest) for nest in unwrap(program.body)[1]}
         heavy = [nest for nest, cost in costs.items() if 20 * cost >= max(costs.values())]
         bits = widest_bits(e for nest in heavy for s in stores(nest) for e in (s.target, s.value))
         widths = [width for width in (target.vector_bits // 2, target.vector_bits) if width >= 128]
         self.least_lanes, self.most_lanes = widths[0] // bits, widths[-1] // bits
         self.lanes = knobs.choice("vector_bits", widths, target.vector_bits) // bits
-        is_large = work(program.body) // self.most_lanes // reuse >= WORTH_THREADS
+        is_large = likely_work(program.body) // self.most_lanes // reuse >= WORTH_THREADS
         self.is_parallel = target.threads > 1 and knobs.flag("parallel", is_large)
         self.schedule.lower_with(hoist=knobs.flag("hoist"), partition=knobs.flag("partition"))
 

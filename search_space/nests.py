@@ -13,17 +13,15 @@ from autotune.compiler.graph.axes import access_cost, count, lanes_for, step_of
 from autotune.compiler.graph.inlining import cost
 from autotune.compiler.ir.expr import TRUE
 from autotune.compiler.ir.rewrite import allocated, children, evaluated, loads, walk
-from autotune.compiler.ir.size import code_size, work
+from autotune.compiler.ir.size import code_size, likely_trips, likely_work
 from autotune.compiler.ir.stmt import For, If, Kind, Stmt, Store
 from autotune.compiler.schedule.legality import conflicts
-from autotune.compiler.schedule.navigate import find_loop, loops_in, ranges_along
+from autotune.compiler.schedule.navigate import find_loop, loops_in
 from autotune.compiler.schedule.schedule import Schedule
 from autotune.compiler.target import FEW_LANES
 from autotune.errors import ScheduleError
 from autotune.search_space.context import WORTH_THREADS, Context
 
-# What a loop whose extent comes from data is taken to run.
-_TYPICAL_TRIPS = 32
 # Lanes that wait for each other at data-dependent loops and branches waste about this much.
 _DIVERGENCE = 2
 # How many times more a gather costs where the CPU does it slowly.
@@ -52,11 +50,11 @@ def nests(context: Context) -> None:
     for number, loop in enumerate(loops):
         label, is_leaf = f"loop{number}.", not loops_in(walk(loop.body))
         most = (
-            min(count(_trips(loop), context.least_lanes), 8)
+            min(count(likely_trips(loop), context.least_lanes), 8)
             if loop in candidates and is_leaf
             else 1
         )
-        is_short = 1 < (loop.extent or 0) <= 16 and _trips(loop) * code_size(loop.body) <= 128
+        is_short = 1 < (loop.extent or 0) <= 16 and likely_trips(loop) * code_size(loop.body) <= 128
         is_sum = (
             is_leaf and loop in candidates and not is_short and bool(_reductions(s, loop.var.name))
         )
@@ -65,9 +63,13 @@ def nests(context: Context) -> None:
         plans[loop.var.name] = _Plan(
             jam=knobs.choice(f"{label}jam", [1, 2, 4, 8] if is_jammable else [1], 4),
             is_vector=loop in candidates and knobs.flag(f"{label}vector", is_cheap),
-            vectors=knobs.size(f"{label}vectors", most, 4 if loop.extent else 1),
+            vectors=knobs.size(
+                f"{label}vectors", most, 4 if loop.extent else 1 + (likely_trips(loop) >= 64)
+            ),
             sums=knobs.choice(f"{label}sums", [1, 2, 4, 8] if is_sum else [1], 8),
-            is_unrolled=is_short and is_leaf and knobs.flag(f"{label}unroll", _trips(loop) <= 5),
+            is_unrolled=is_short
+            and is_leaf
+            and knobs.flag(f"{label}unroll", likely_trips(loop) <= 5),
         )
     # Outermost first: a vector loop leaves the loops inside it as they are.
     for name, plan in plans.items():
@@ -98,10 +100,6 @@ def _if_legal(s: Schedule) -> Iterator[None]:
         s.restore(before)
 
 
-def _trips(loop: For) -> int:
-    return _TYPICAL_TRIPS if loop.extent is None else loop.extent
-
-
 def _outermost(stmt: Stmt) -> list[For]:
     return (
         [stmt]
@@ -116,7 +114,7 @@ def _can_vectorize(s: Schedule, loop: For) -> bool:
         s.vectorize(s.split(loop.var.name, 2)[1])
     is_legal = s.checkpoint() != before
     s.restore(before)
-    return is_legal and _trips(loop) > 1
+    return is_legal and likely_trips(loop) > 1
 
 
 def _cheapest(stmt: Stmt, candidates: set[For], context: Context) -> tuple[float, set[For]]:
@@ -126,11 +124,13 @@ def _cheapest(stmt: Stmt, candidates: set[For], context: Context) -> tuple[float
     chosen = set[For]().union(*(loops for _, loops in parts))
     if not isinstance(stmt, For):
         return each, chosen
-    options = [(each * _trips(stmt), chosen)]
+    options = [(each * likely_trips(stmt), chosen)]
     if stmt in candidates:
-        width = lanes_for(_trips(stmt), context.most_lanes)
+        width = lanes_for(likely_trips(stmt), context.most_lanes)
         scattering = 1 if context.target.gathers_well else _SLOW_GATHER
-        options.append((_vector_cost(stmt, width, scattering) * count(_trips(stmt), width), {stmt}))
+        options.append(
+            (_vector_cost(stmt, width, scattering) * count(likely_trips(stmt), width), {stmt})
+        )
     return min(options, key=lambda option: option[0])
 
 
@@ -159,7 +159,7 @@ def _vector_cost(loop: For, lanes: int, scattering: int) -> float:
             )
         inside = sum(map(visit, children(stmt)))
         if isinstance(stmt, For):
-            inside *= _trips(stmt)
+            inside *= likely_trips(stmt)
         decides = evaluated(stmt) if isinstance(stmt, For | If) else ()
         diverges = any(loop.var in expr.vars or expr.buffers & private for expr in decides)
         return own + inside * (_DIVERGENCE if diverges and isinstance(stmt, For) else 1)
@@ -186,7 +186,12 @@ def _parent(s: Schedule, name: str) -> For | None:
 def _jammable(s: Schedule, loop: For) -> bool:
     """Whether its iterations are independent, and each waits on one serial loop of equal length."""
     inner = loops_in(walk(loop.body))
-    if len(inner) != 1 or _trips(loop) < 4 or _trips(inner[0]) < 16 or code_size(loop) > 100:
+    if (
+        len(inner) != 1
+        or likely_trips(loop) < 4
+        or likely_trips(inner[0]) < 16
+        or code_size(loop) > 100
+    ):
         return False
     is_even = loop.var not in (inner[0].stop - inner[0].start).vars and inner[0].proceed is TRUE
     is_plain = not any(isinstance(stmt, If) for stmt in walk(loop.body))
@@ -216,9 +221,9 @@ def _keep_apart(s: Schedule, name: str, sums: int) -> None:
 def _vectorize(context: Context, name: str, vectors: int) -> None:
     s = context.schedule
     loop, parent, reductions = find_loop(s.program, name)[1], _parent(s, name), _reductions(s, name)
-    width = lanes_for(_trips(loop), context.lanes)
+    width = lanes_for(likely_trips(loop), context.lanes)
     width = min(width, FEW_LANES) if _gathers_slowly(loop, context) else width
-    steps, copies, lanes = s.split(name, min(vectors, count(_trips(loop), width)), width)
+    steps, copies, lanes = s.split(name, min(vectors, count(likely_trips(loop), width)), width)
     s.vectorize(lanes)
     s.unroll(copies)
     for stage in reductions:
@@ -237,7 +242,7 @@ def _parallelize(context: Context, name: str) -> None:
     """Run the loop on threads in the first way that is legal; failing that, the loops inside it."""
     s = context.schedule
     around, loop = find_loop(s.program, name)
-    if loop.kind is not Kind.SERIAL or work(loop, ranges_along(around)) < WORTH_THREADS // 8:
+    if loop.kind is not Kind.SERIAL or likely_work(loop) < WORTH_THREADS // 8:
         return
     ways = (_with_inner_loop, _alone, _in_parts, _in_strips) if loop.extent != 1 else ()
     for way in ways:
@@ -250,7 +255,7 @@ def _parallelize(context: Context, name: str) -> None:
 
 
 def _with_inner_loop(context: Context, around: list[Stmt], loop: For) -> str | None:
-    if isinstance(loop.body, For) and _trips(loop) < 8 * context.threads:
+    if isinstance(loop.body, For) and likely_trips(loop) < 8 * context.threads:
         return context.schedule.fuse(loop.var.name, loop.body.var.name)
     return None
 
@@ -265,7 +270,7 @@ def _in_parts(context: Context, around: list[Stmt], loop: For) -> str | None:
     if not loop.extent or not all(each.is_reduction for each in conflicts(s.program, around, loop)):
         return None
     stages = _reductions(s, loop.var.name)
-    parts, _ = s.split(loop.var.name, count(_trips(loop), _PARTS))
+    parts, _ = s.split(loop.var.name, count(likely_trips(loop), _PARTS))
     for stage in stages:
         s.rfactor(stage, parts, outer[-1].var.name if outer else None)
     return parts
@@ -275,8 +280,8 @@ def _in_strips(context: Context, around: list[Stmt], loop: For) -> str | None:
     """A recurrence down the columns: each thread takes a strip of them all the way."""
     if not isinstance(inner := loop.body, For) or (inner.extent or 0) < context.threads:
         return None
-    if work(inner) < _STRIP_WORK * context.threads:
+    if likely_work(inner) < _STRIP_WORK * context.threads:
         return None
-    strips, _ = context.schedule.split(inner.var.name, count(_trips(inner), context.threads))
+    strips, _ = context.schedule.split(inner.var.name, count(likely_trips(inner), context.threads))
     context.schedule.reorder(strips, loop.var.name)
     return strips

@@ -15,6 +15,7 @@ from autotune.compiler.graph.rows import Chain, accesses, chains
 from autotune.compiler.graph.windows import Blocks, in_row_blocks
 from autotune.compiler.ir.expr import FALSE
 from autotune.compiler.ir.facts import Facts
+from autotune.compiler.ir.stage import Stage
 from autotune.compiler.ir.types import Buffer
 
 # What a block should touch, to stay near L1; and the most that it may, to stay in L2.
@@ -37,11 +38,24 @@ def chained(region: Region, outer: frozenset[Buffer], least_blocks: int) -> list
         if not isinstance(chain, dict):
             result.append(chain)
             continue
+        loose = _loose_ends(chain, fused)
+        chain = {node: rows for node, rows in chain.items() if node not in loose}
         others = [node for node in region if node not in chain]
         private = writes(chain).intersection(own) - reads(others) - writes(others)
         size = _block_size(chain, private, fused, least_blocks) if len(chain) > 1 else None
         result += in_row_blocks(chain, size, private) if size else chain
+        result += loose
     return result if any(isinstance(each, Blocks) for each in result) else [*region]
+
+
+def _loose_ends(chain: Chain, fused: frozenset[Buffer]) -> Region:
+    """The maps that only feed a group further on, such as a stencil, and are better off in it."""
+    loose, kept = Region(), Region()
+    for node in reversed(chain):
+        is_map = isinstance(node, Stage) and not node.reducer and node.buffer in fused
+        is_last = node.writes.isdisjoint(reads(kept)) and node.reads.isdisjoint(writes(kept))
+        (loose if is_map and is_last else kept).insert(0, node)
+    return loose
 
 
 def _block_size(

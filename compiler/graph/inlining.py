@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from autotune.compiler.graph.nodes import Branch, Node, Region, locals_of, writes
-from autotune.compiler.ir.expr import FALSE, Expr, IfExpr, Load, Op, Var
+from autotune.compiler.graph.nodes import Branch, Loop, Node, Region, locals_of, writes
+from autotune.compiler.ir.expr import FALSE, Expr, IfExpr, Load, Op, Var, affine_parts
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.operations import OPERATIONS
 from autotune.compiler.ir.rewrite import loads, nodes, redirection, substitution
@@ -62,10 +62,8 @@ def _absorb(stage: Stage, later: Region, readers: list[int]) -> bool:
         return False
     if stage.reducer:
         return len(readers) == 1 and _take_over(stage, later, readers[0])
-    is_free = (
-        _is_free(stage.body) or sum(evaluations(stage, later[n]) for n in readers) <= stage.points
-    )
-    if not is_free:
+    is_once = sum(evaluations(stage, later[n]) for n in readers) <= stage.points
+    if not is_once and not all(_is_free_for(stage.body, later[n]) for n in readers):
         return False
     inline = redirection(stage.buffer, stage.at)
     merged = {n: later[n].rewritten(inline) for n in readers}
@@ -94,6 +92,15 @@ def _is_free(body: Expr) -> bool:
     while isinstance(body, Op) and body.name == "cast":
         body = body.args[0]
     return isinstance(body, Load) or (body.is_pure and len(nodes(body)) < 16)
+
+
+def _is_free_for(body: Expr, reader: Node) -> bool:
+    """A gather is never free. Nor is a clamped index in a loop, which would move its borders."""
+    indices = [index for load in loads(body) for index in load.indices if index.vars]
+    atoms = [atom for index in indices for atom, _ in affine_parts(index)[0] if atom.vars]
+    is_gather = not all(atom.is_pure for atom in atoms)
+    is_clamped = any(isinstance(atom, Op) and atom.name in ("min", "max") for atom in atoms)
+    return _is_free(body) and not is_gather and not (is_clamped and isinstance(reader, Loop))
 
 
 def _only_decides(node: Node, buffer: Buffer) -> bool:

@@ -1,9 +1,9 @@
 """How much code a statement will become, and how long it may run."""
 
-from autotune.compiler.ir.expr import Expr, Invoke, Load, Op
+from autotune.compiler.ir.expr import Expr, Invoke, Load, Op, affine_parts
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.operations import OPERATIONS
-from autotune.compiler.ir.rewrite import children, nodes
+from autotune.compiler.ir.rewrite import children, evaluated, loads, nodes, stores, walk
 from autotune.compiler.ir.stmt import Call, For, Kind, Stmt, Store
 from autotune.errors import ScheduleError
 
@@ -11,6 +11,8 @@ from autotune.errors import ScheduleError
 GROWTH_LIMIT = 2_500
 # Past this, compiling would take minutes.
 SIZE_LIMIT = 200_000
+# What a loop is taken to run if nothing tells.
+_TYPICAL_TRIPS = 32
 
 
 def code_size(stmt: Stmt) -> int:
@@ -51,6 +53,30 @@ def work(stmt: Stmt, facts: Facts | None = None) -> int:
 def trips(loop: For, facts: Facts) -> int:
     """The most times that the body may run, one after another."""
     return 1 if loop.kind is Kind.VECTOR else max(facts.bounds(loop.stop - loop.start).hi, 0)
+
+
+def likely_trips(loop: For) -> int:
+    """Where the bounds vary: half of what the arrays that the loop indexes have room for."""
+    if loop.extent is not None:
+        return loop.extent
+    targets = [store.target for store in stores(loop.body)]
+    accesses = loads(*(expr for stmt in walk(loop.body) for expr in evaluated(stmt)), *targets)
+    rooms = [
+        extent // abs(step)
+        for load in accesses
+        for index, extent in zip(load.indices, load.buffer.shape)
+        if (step := dict(affine_parts(index)[0]).get(loop.var))
+    ]
+    return max(min(rooms, default=2 * _TYPICAL_TRIPS) // 2, 2)
+
+
+def likely_work(stmt: Stmt) -> int:
+    """Roughly, the instructions that it will execute. A vector counts as one."""
+    if isinstance(stmt, Store):
+        return code_size(stmt)
+    each = sum(map(likely_work, children(stmt)))
+    is_serial = isinstance(stmt, For) and stmt.kind is not Kind.VECTOR
+    return each * likely_trips(stmt) if isinstance(stmt, For) and is_serial else each
 
 
 def check_size(stmt: Stmt) -> Stmt:
