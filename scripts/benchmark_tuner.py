@@ -14,8 +14,10 @@ from statistics import geometric_mean
 import numpy as np
 import optuna
 import psutil
+from benchmarks import processes
 from benchmarks.cases import all_cases
-from benchmarks.contestants import race
+from benchmarks.contestants import Ours, race
+from benchmarks.peers import Peer, settings
 
 import autotune as at
 from autotune.tuner.races import interleaved
@@ -70,6 +72,12 @@ def timed(workload, configs):
 
     kernels = [at.compile(workload, config=config) for config in configs]
     return interleaved([partial(run, kernel) for kernel in kernels], 0.25 * len(kernels))
+
+
+def raced(name, **peers):
+    """What the database now holds, applied in a new process."""
+    processes.end(Ours.process)
+    return race(all_cases(0)[name], {"tuned": Ours(os.environ["AUTOTUNE_DB"]), **peers})
 
 
 def strategies(options):
@@ -145,11 +153,27 @@ def trust(options):
     for name in options.cases or OPERATORS:
         for seconds in (1, options.seconds / 2):
             start, result = time.monotonic(), tuned(workload_of(name), seconds=seconds)
-            took, fresh = time.monotonic() - start, race(0, name, {"tuned": None}, 5)["tuned"]
-            row(name, seconds, f"{took:.2f}", us(result.time), us(fresh))
+            took, (fresh,) = time.monotonic() - start, raced(name).values()
+            row(name, seconds, f"{took:.2f}", us(result.time), us(fresh.seconds))
 
 
-SECTIONS = {each.__name__: each for each in (strategies, search, transfer, trust)}
+def cost(options):
+    """Ours is given a twentieth of the time that TVM takes over 64 trials, its start-up aside."""
+    heading("Workload", "TVM's tuning, s", "Ours, s", "TVM", "Ours", "Ratio")
+    os.environ.update(settings(at.Target()))
+    race(all_cases(0)["matmul 512"], {"warming": Peer("TVM", trials=2)}, rounds=1)
+    for name in options.cases or OPERATORS:
+        with tempfile.TemporaryDirectory() as folder:
+            tvm = Peer("TVM", kept=folder)
+            theirs = race(all_cases(0)[name], {"TVM": tvm}, rounds=1)["TVM"].preparation
+            start = time.monotonic()
+            tuned(workload_of(name), seconds=theirs / 20 - 0.2)
+            took, (ours, peer) = time.monotonic() - start, raced(name, TVM=tvm).values()
+        times = us(peer.seconds), us(ours.seconds), f"{peer.seconds / ours.seconds:.2f}x"
+        row(name, f"{theirs:.0f}", f"{took:.1f}", *times)
+
+
+SECTIONS = {each.__name__: each for each in (strategies, search, transfer, trust, cost)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

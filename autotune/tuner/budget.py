@@ -16,8 +16,8 @@ _BATCH = 4
 _PATIENCE, _MOST_SECONDS = 100, 120
 # The last part of a search goes to single steps from the champion.
 _ENDING = 0.25
-# A share shorter than this would go on making a reference, so it is left to the other groups.
-_LEAST_SECONDS = 0.25
+# A share shorter than this would go on the reference and the races, so it is left to other groups.
+_LEAST_SECONDS = 0.7
 # A candidate that is begun just before the deadline takes about this long to compile.
 _LAST_BUILD_SECONDS = 0.15
 
@@ -38,24 +38,37 @@ def share(
 ) -> None:
     """Give each group a share of what is left, in proportion to its time, the smallest first. What
     one leaves unspent goes to the others."""
-    waiting = list(uses)
-    while waiting:
-        weights = {search: uses[search] * search.best.time for search in waiting}
-        for search in sorted(waiting, key=weights.__getitem__):
-            part, whole = weights[search] / sum(weights.values()), left()
-            del weights[search]
+    while waiting := _worth_a_share(uses, left().seconds):
+        before = left()
+        for search in sorted(waiting, key=waiting.__getitem__):
+            part, whole = waiting[search] / sum(waiting.values()), left()
+            del waiting[search]
             # Each of the others still has its default to try.
-            trials = whole.trials - sum(not other.has_begun for other in weights)
-            if part * whole.seconds >= _LEAST_SECONDS or not weights:
-                _spend(search, Budget(round(part * trials, 0), part * whole.seconds), pool, report)
-        unfinished = [search for search in waiting if not search.is_exhausted]
-        is_over = left().is_open or min(left()) <= 0 or len(unfinished) == len(waiting)
-        waiting = [] if is_over else unfinished
+            trials = whole.trials - sum(not other.has_begun for other in waiting)
+            _spend(search, Budget(round(part * trials, 0), part * whole.seconds), pool, report)
+        now = left()
+        is_stuck = now.trials == before.trials < math.inf or before.seconds - now.seconds < 0.1
+        if now.is_open or now.trials <= 0 or now.seconds < _LEAST_SECONDS or is_stuck:
+            return
+
+
+def _worth_a_share(uses: Mapping[Search, int], seconds: float) -> dict[Search, float]:
+    """With their weights. A short run gives a few groups a real search, and the next run favours
+    the others."""
+    weights = {
+        search: count * search.best.time / (1 + search.known / _PATIENCE)
+        for search, count in uses.items()
+        if not search.is_exhausted
+    }
+    for search in sorted(weights, key=weights.__getitem__)[:-1]:
+        if weights[search] / sum(weights.values()) * seconds < _LEAST_SECONDS:
+            del weights[search]
+    return weights
 
 
 def _spend(search: Search, budget: Budget, pool: Pool, report: Callable[[], object]) -> None:
     start, first = time.monotonic(), len(search.trials)
-    seconds = _MOST_SECONDS if budget.is_open else budget.seconds
+    seconds = _MOST_SECONDS if budget.is_open else max(budget.seconds, 0)
     if not search.has_begun:
         with pool.turn(start + seconds):
             search.begin()

@@ -36,6 +36,7 @@ class Proposals:
         self._space, self._distributions = space, distributions(space)
         self._sampler = strategy(space, seed)
         self._seen: set[frozenset[Any]] = set()
+        self._hints = 0
         with _quiet():
             self._study = optuna.create_study(sampler=self._sampler)
 
@@ -45,6 +46,7 @@ class Proposals:
     def start_from(self, config: Config) -> None:
         if not self.has_seen(config):
             self._study.enqueue_trial(config)
+            self._hints += 1
 
     def close_in_on(self, champion: Config | None) -> None:
         if isinstance(self._sampler, Guided):
@@ -53,7 +55,7 @@ class Proposals:
     def ask(self) -> Proposal | None:
         """None if the space is used up."""
         # Our own sampler knows what has been seen, and repeats itself only when it must.
-        for _ in range(3 if isinstance(self._sampler, Guided) else _MOST_MISSES):
+        for _ in range(self._hints + (1 if isinstance(self._sampler, Guided) else _MOST_MISSES)):
             trial = self._study.ask(self._distributions)
             try:
                 schedule, config = self._space.schedule(trial.params)

@@ -82,6 +82,11 @@ class Search:
         self._timeout: float | None = None
         self._profile: Profile | None = None  # all of it but the loops
 
+    @property
+    def known(self) -> int:
+        """The trials of all runs."""
+        return self._store.count(self._subject)
+
     def glance(self, default: Binary) -> None:
         """Time the default roughly, which is done whatever the budget."""
         self._default = Candidate(self._space.default, self._space.default_schedule, default)

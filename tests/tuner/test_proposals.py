@@ -56,6 +56,15 @@ def test_a_hint_is_tried_first():
     assert proposals.ask().config == hint
 
 
+def test_hints_that_turn_out_to_be_known_do_not_end_the_search():
+    space = space_of(**SPACE)
+    proposals = Proposals(space, Guided, 0)
+    for _ in range(8):
+        proposals.start_from(space.default)
+    proposals.tell(space.default, 1.0)
+    assert proposals.ask().config != space.default
+
+
 def test_a_search_ends_with_single_steps_from_the_champion():
     space, champion = space_of(**SPACE), {"tile": 8, "unroll": 1, "pack": True}
     proposals = Proposals(space, Guided, 0)
