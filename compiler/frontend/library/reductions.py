@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -179,20 +180,9 @@ def var(
     return _average(trace, squares, axis, dtype, keepdims, where, ddof)
 
 
-def std(
-    trace: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
-    options = {"keepdims": keepdims, "where": where, "mean": mean, "correction": correction}
-    return ufunc(np.sqrt, trace, var(trace, a, axis, dtype, ddof=ddof, **options))
+@wraps(var)
+def std(trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    return ufunc(np.sqrt, trace, var(trace, *args, **kwargs))
 
 
 def position(
