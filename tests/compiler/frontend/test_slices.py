@@ -237,3 +237,11 @@ def test_a_thousand_time_steps_are_one_loop():
     kernel, u = at.jit(heat), floats(70, 70)
     assert kernel.workload(u, 1000) == kernel.workload(u, 10)
     agree(kernel, u, 1000)
+
+
+def test_a_step_that_is_one_group_is_given_the_loop_s_index():
+    def shortest_paths(path):
+        for k in range(len(path)):
+            path[:] = np.minimum(path, np.add.outer(path[:, k], path[k, :]))
+
+    agree(shortest_paths, ints(70, 70, low=1, high=999, dtype=np.int32))
