@@ -37,6 +37,10 @@ _T = TypeVar("_T")
 
 # How long a scheduler may take to answer, and a cluster may have no worker that we can use.
 _CONNECT_SECONDS, _EMPTY_SECONDS = 10, 30
+# A station that does not answer in this long is left to close itself.
+_CLOSE_SECONDS = 0.5
+# In flight at once. Each holds a thread.
+_MOST_CALLS = 1024
 # How often to look whether a silent worker is still there, and whether others have come.
 _POLL_SECONDS, _SURVEY_SECONDS = 0.2, 1.0
 
@@ -109,6 +113,7 @@ class Cluster:
         self._hosts: dict[str, Host | str] = {}  # by address; a text says why one is of no use
         self._stations: dict[tuple[str, str], Station] = {}
         self._surveyed = -math.inf
+        self._pool = ThreadPoolExecutor(_MOST_CALLS)
         self._until(self._survey)
         machines = {host.place: host for host in self._survey().values()}
         kinds = Counter(map(_kind, machines.values()))
@@ -117,7 +122,6 @@ class Cluster:
         if idle := idle.union(why for why in self._hosts.values() if isinstance(why, str)):
             message = f"tuning for {self.target}, without the workers of another kind"
             warnings.warn(f"{message}: {'; '.join(sorted(idle))}", stacklevel=1)
-        self._pool = ThreadPoolExecutor(1024)
 
     @property
     def timers(self) -> list[Station]:
@@ -162,36 +166,46 @@ class Cluster:
 
     def close(self) -> None:
         self.deadline = -math.inf
+        self.at_once(
+            lambda each: self._on_worker(each.address, _CLOSE_SECONDS, station.close, each.key),
+            self._stations.values(),
+        )
         self._pool.shutdown()
-        for each in self._stations.values():
-            with suppress(Error):
-                self._ask("run", station.close, each.key, workers=[each.address], on_error="ignore")
 
     def addresses(self) -> list[str]:
-        return list(self._ask("nthreads"))
+        if isinstance(found := self._ask(_CONNECT_SECONDS, self.client.nthreads), Exception):
+            raise Error("the Dask scheduler has gone; the trials so far are stored")
+        return list(found)
 
-    def _ask(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        if self.client.status == "running":
-            with suppress(OSError, CancelledError):
-                return getattr(self.client, method)(*args, **kwargs)
-        raise Error("the Dask scheduler has gone; the trials so far are stored")
+    def _on_worker(self, address: str, seconds: float, *call: Any) -> Any:
+        """At once, whatever tasks it has."""
+        found = self._ask(seconds, self.client.run, *call, workers=[address], on_error="return")
+        return found if isinstance(found, Exception) else found[address]
+
+    def _ask(self, seconds: float, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """The answer, or the error."""
+        if self.client.status != "running":
+            return ConnectionError()
+        try:
+            return self.client.sync(method, *args, callback_timeout=seconds, **kwargs)
+        except (OSError, CancelledError) as error:
+            return error
 
     def _survey(self) -> dict[str, Host]:
         """The workers that there are now, and that can run our code."""
         addresses, self._surveyed = self.addresses(), time.monotonic()
-        if new := [address for address in addresses if address not in self._hosts]:
-            answers = self._ask(
-                "run", station.describe, self._threads, workers=new, on_error="return"
-            )
-            version = station.describe(1).version
-            for address, host in answers.items():
-                if not isinstance(host, Host):
-                    self._hosts[address] = f"{address} cannot run autotune: {host!r}"
-                elif host.version != version:
-                    self._hosts[address] = f"{address} has autotune {host.version}, not {version}"
-                else:
-                    self._hosts[address] = host
-        return {a: host for a in addresses if isinstance(host := self._hosts.get(a), Host)}
+        new = [address for address in addresses if address not in self._hosts]
+        self._hosts.update(zip(new, self.at_once(self._describe, new)))
+        return {a: host for a in addresses if isinstance(host := self._hosts[a], Host)}
+
+    def _describe(self, address: str) -> Host | str:
+        host = self._on_worker(address, _EMPTY_SECONDS, station.describe, self._threads)
+        if not isinstance(host, Host):
+            return f"{address} cannot run autotune: {str(host) or 'it does not answer'}"
+        ours = station.describe(1).version
+        return (
+            host if host.version == ours else f"{address} has autotune {host.version}, not {ours}"
+        )
 
     def _staff(self) -> object:
         hosts = self._survey()

@@ -200,7 +200,7 @@ def test_kernels_share_one_pool_and_survive_threads_and_a_fork(tmp_path, files):
 
 
 def test_a_library_needs_only_the_c_library_and_shows_only_its_own_names(tmp_path):
-    readelf = require("readelf", "binutils")
+    readelf, _ = require("readelf", "binutils"), require("cc", "gcc")
     at.export(at.jit(lambda x: np.sin(x) @ x).workload(SQUARE), tmp_path / "libwave.so")
     lines = run([readelf, "-dW", "--dyn-syms", "libwave.so"], tmp_path).splitlines()
     needed = {line.split("[")[1].partition(".")[0] for line in lines if "NEEDED" in line}

@@ -99,6 +99,13 @@ def working(processes):
     return alive
 
 
+def all_end(processes):
+    end = time.monotonic() + 30
+    while working(processes) and time.monotonic() < end:
+        time.sleep(0.05)
+    return not working(processes)
+
+
 def workload():
     return at.ops.matmul.workload(A, A)
 
@@ -122,10 +129,7 @@ def test_machines_share_the_trials_and_one_that_is_killed_costs_only_its_own(das
     assert len(at.Database().trials(workload())) == 12
     assert at.compile(workload()).origin == "tuned" and (at.ops.matmul(A, A) == 48).all()
     assert at.Database().histories()[0].groups[0][1].profile.peak > 0
-    end = time.monotonic() + 30
-    while working(children) and time.monotonic() < end:
-        time.sleep(0.05)
-    assert children and not working(children)
+    assert children and all_end(children)
 
 
 def test_a_crash_takes_no_dask_worker_and_a_worker_that_restarts_is_used_again(
@@ -168,7 +172,7 @@ def test_data_that_steers_is_sent_along_and_no_process_is_left(dask):
     sparse = at.ops.csr_matmul.workload(dense[:8, :10].ravel(), np.arange(80) % 9, indptr, dense)
     result = at.tune(sparse, trials=4, workers=1, cluster=dask.address)
     assert (result.trials, result.failures) == (4, ())
-    assert not working([c for p in dask.processes for c in psutil.Process(p.pid).children()])
+    assert all_end([c for p in dask.processes for c in psutil.Process(p.pid).children()])
 
 
 @pytest.mark.parametrize(("victim", "message"), [(0, "scheduler has gone"), (1, "no worker")])
@@ -183,6 +187,23 @@ def test_losing_the_whole_cluster_is_an_error_that_keeps_the_trials(
     with pytest.raises(at.Error, match=message):
         tune(dask.address, 9)
     assert at.Database().best(workload()).trials == 3
+
+
+def test_a_machine_that_freezes_does_not_outlast_the_budget(dask, timings):
+    dask.add("one")
+
+    def freeze(station):
+        dask.process_of(station).suspend()
+        station._cluster.end_by(time.monotonic() + 0.5)
+
+    timings[1][3] = freeze
+    assert tune(dask.address, 9).trials == 2
+
+
+def test_a_worker_that_cannot_import_autotune_says_so(dask):
+    dask.add("one", options=["--no-nanny", "--preload", "import sys; sys.modules['numpy'] = None"])
+    with pytest.raises(at.Error, match="cannot run autotune: ModuleNotFoundError"):
+        tune(dask.address, 2)
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
