@@ -8,7 +8,9 @@ from functools import cached_property
 from statistics import median
 
 from autotune.compiler.graph.groups import Group
-from autotune.compiler.ir.rewrite import may_raise
+from autotune.compiler.ir.expr import Checked, Subscript
+from autotune.compiler.ir.rewrite import evaluated, nodes, walk
+from autotune.compiler.ir.stmt import For, If
 from autotune.compiler.target import Target
 from autotune.tuner.examples import Example, telling_example
 from autotune.tuner.races import Readings, Runner, calls_per_reading, in_turns
@@ -21,7 +23,8 @@ _TRIAL_SECONDS = 0.006
 HOPELESS = 1.25
 # A first call is stopped once it has taken this many times the best, and this long.
 _CUT_RATIO, _CUT_SECONDS = 4, 0.05
-# Calls of a stage that updates an array in place, between restorings: too few to overflow.
+# Calls that update an array in place, between restorings: too few to overflow, and enough that
+# the array is mostly found in the caches of the threads that work on it, and not of the restorer.
 _MOST_UPDATES = 16
 # A race is run in heats of about this long. Each loads the code anew, since the same instructions
 # can be a third slower at another address.
@@ -86,14 +89,19 @@ class Bench:
     def _restoring(self, run: Runner, contents: Arrays) -> Runner:
         def restored(times: int) -> float:
             self._rig.fill(contents)
-            return run(min(times, _MOST_UPDATES if self._stages and self._is_total else 1))
+            return run(min(times, _MOST_UPDATES if self._is_repeatable else 1))
 
         return restored if contents else run
 
     @cached_property
-    def _is_total(self) -> bool:
-        """Whether the stages take any data, and so their own results."""
-        return not any(may_raise(stage.body) for stage in self._stages)
+    def _is_repeatable(self) -> bool:
+        """Whether a call does the same work on its own results: only inputs steer it."""
+        program = self._group.program
+        stmts = list(walk(program.body))
+        deciding = [e for stmt in stmts if isinstance(stmt, For | If) for e in evaluated(stmt)]
+        for expr in nodes(*(expr for stmt in stmts for expr in evaluated(stmt))):
+            deciding += expr.operands[:1] if isinstance(expr, Checked | Subscript) else ()
+        return all(expr.buffers.issubset(program.inputs) for expr in deciding)
 
 
 def _read(run: Runner, best: float) -> float:

@@ -55,7 +55,7 @@ class Proposals:
     def ask(self) -> Proposal | None:
         """None if the space is used up."""
         # Our own sampler knows what has been seen, and repeats itself only when it must.
-        for _ in range(self._hints + (1 if isinstance(self._sampler, Guided) else _MOST_MISSES)):
+        for _ in range(self._hints + (3 if isinstance(self._sampler, Guided) else _MOST_MISSES)):
             trial = self._study.ask(self._distributions)
             try:
                 schedule, config = self._space.schedule(trial.params)
