@@ -14,7 +14,14 @@ from autotune.search_space.context import Context
 from autotune.search_space.intrinsics import expansions_for, fitting_intrinsic
 from autotune.search_space.knobs import SIZES, Knobs
 from autotune.search_space.registers import Tile
-from autotune.search_space.roles import BLOCK_COUNTS, MOST_ROWS, MOST_VECTORS, Roles, can_slide
+from autotune.search_space.roles import (
+    BLOCK_COUNTS,
+    FEW_USES,
+    MOST_ROWS,
+    MOST_VECTORS,
+    Roles,
+    can_slide,
+)
 
 # The most terms in one running sum. A BLAS blocks its sums about so, and is as accurate.
 _MOST_DEPTH = 1152
@@ -103,7 +110,7 @@ def _choose_packing(
         return "none"
     uses = prod(axis.extent // blocks[axis] for axis in roles.row_side)
     nbytes = roles.depth * roles.column.extent * roles.factor.dtype.size
-    is_wasted = roles.is_window or nbytes <= context.target.l1_bytes // 2 or uses < 24
+    is_wasted = roles.is_window or nbytes <= context.target.l1_bytes // 2 or uses < FEW_USES
     # A factor that is one panel wide gains only alignment.
     is_wasted |= roles.column.extent <= tile.size(roles.column) and uses < 200
     default = "panel" if roles.is_strided or tile.intrinsic or not is_wasted else "none"

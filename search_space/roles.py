@@ -34,7 +34,9 @@ _SECOND_PASS = 0.05
 # Cycles to copy a vector into a panel, and the more if it has to be transposed on the way.
 _COPY, _TRANSPOSE = 3, 4
 # The more if it comes from beyond L2.
-_FETCH = 12
+_FETCH, _LARGE = 12, 1 << 19
+# A factor whose elements are each used less often is not worth packing.
+FEW_USES = 24
 
 
 class Roles:
@@ -111,9 +113,13 @@ class Roles:
     def cycles(self, lanes: int) -> float:
         """For each multiply-add."""
         lanes = lanes_for(self.column.extent, lanes)
-        packing = self.packing_cycles(lanes) / prod(axis.extent for axis in self.row_side)
+        uses = prod(axis.extent for axis in self.row_side)
+        # Nothing hides the wait for a large factor that is packed.
+        nbytes = sum(buffer.nbytes for buffer in self.factor.buffers)
+        fetching = _FETCH / 2 * (nbytes > _LARGE and uses >= FEW_USES)
+        packing = (self.packing_cycles(lanes) + fetching) / uses
         storing = access_cost(self.column.steps[0], lanes, is_store=True)
-        storing = (3 * _COPY + _TRANSPOSE if self.can_turn else storing) / self.depth
+        storing = (2 * _COPY + _TRANSPOSE if self.can_turn else storing) / self.depth
         vectors = count(self.column.extent, lanes) / self.column.extent
         # In a tile of one vector, every multiply-add has a load of its own.
         loading = _LOAD * (self.column.extent <= lanes)

@@ -163,7 +163,7 @@ class _Run:
         store.add_workload(workload.record_key, str(workload), machine_of(target), self._parts)
         for space, part, default in zip(spaces, self._parts, _defaults(self._pool, spaces)):
             real = _arguments(seen, space)
-            if real is None and needs_real_data(space.group):
+            if not part.uses or (real is None and needs_real_data(space.group)):
                 self._unreached[part.prefix] = _leave_alone(store, part, space)
                 continue
             proposals = Proposals(space, strategy, seed)
@@ -203,10 +203,12 @@ def _runnable(target: Target) -> Target:
 
 
 def _counted(workload: Workload, target: Target, parts: list[Part], seen: Rehearsal) -> list[Part]:
-    """With the calls that each part had in the rehearsal."""
+    """With the calls that each part had in the rehearsal. A fallback may have none."""
     space, calls = workload.space(target), Counter[GroupSpace]()
     for group in workload.partition.groups:
-        calls[space.part_of(group)] += max(seen.calls[group] // target.threads**group.is_serial, 1)
+        if seen.calls[group] or not group.is_fallback:
+            each = seen.calls[group] // target.threads**group.is_serial
+            calls[space.part_of(group)] += max(each, 1)
     return [replace(part, uses=calls[space.parts[part.prefix]]) for part in parts]
 
 

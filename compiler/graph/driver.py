@@ -107,13 +107,14 @@ def partition(graph: Graph) -> Partition:
             case _ if fast := by_winograd(nodes):
                 peaks = [load.buffer for load in loads(fast.is_safe)]
                 checks = to_driver(fast.checks, scope.adding(peaks), may_cut=False)
-                ways = (as_group(way, scope) for way in (fast.group, nodes))
+                ways = as_group(fast.group, scope), as_group(nodes, scope, is_fallback=True)
                 return allocating(peaks, [checks, when(fast.is_safe, *ways)])
             case _:
                 return as_group(nodes, scope)
 
-    def as_group(nodes: Region, scope: _Scope) -> Call:
-        groups.append(group := group_of(nodes, scope.buffers, scope.is_serial))
+    def as_group(nodes: Region, scope: _Scope, is_fallback: bool = False) -> Call:
+        group = group_of(nodes, scope.buffers, scope.is_serial)
+        groups.append(replace(group, is_fallback=is_fallback))
         windows = {b: at for b, at in scope.origins.items() if b in group.program.params}
         return Call(group.program, windows)
 

@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+from autotune.compiler.graph.inlining import is_padding
 from autotune.compiler.graph.nodes import Region, reads, writes
 from autotune.compiler.graph.patterns import contraction_of
+from autotune.compiler.graph.winograd import suits_winograd
 from autotune.compiler.ir.expr import TRUE
 from autotune.compiler.ir.rewrite import loads
 from autotune.compiler.ir.stage import Stage
@@ -46,7 +48,8 @@ def _may_join(stage: Stage, group: Region) -> bool:
     anchor = next((member for member in members if contraction_of(member)), None)
     if anchor:
         feeds_epilogue = anchor is not members[-1] and stage.buffer in members[-1].reads
-        return not stage.reducer and not feeds_epilogue
+        is_stored = suits_winograd(anchor) and not is_padding(stage.body)
+        return not stage.reducer and not feeds_epilogue and not is_stored
     if not contraction_of(stage):
         return True
     root = members[-1]

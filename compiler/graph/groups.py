@@ -34,6 +34,7 @@ class Group:
     nodes: Region
     program: Program
     is_serial: bool = False  # each thread calls it for blocks of its own
+    is_fallback: bool = False  # it stands in for another group, on data that is seldom seen
 
     @cached_property
     def key(self) -> str:

@@ -96,6 +96,11 @@ def by_winograd(group: Region) -> Winograd | None:
     return Winograd(checks, is_safe, [*steps, tiles, result])
 
 
+def suits_winograd(stage: Stage) -> bool:
+    """Whether it pays, provided that the operands are no more than padded."""
+    return stage.regroups and (found := _convolution(stage)) is not None and _pays(found)
+
+
 def _convolution(stage: Stage) -> _Convolution | None:
     pattern = contraction_of(stage)
     if not pattern or isinstance(stage.body, IfExpr) or [n for _, n in stage.over[1:]] != [3, 3]:

@@ -4,6 +4,7 @@ from numpy.testing import assert_array_equal
 
 import autotune as at
 from autotune.compiler.graph import winograd
+from autotune.db.store import Store
 from autotune.search_space.winograd import is_winograd
 from tests.ops import oracles
 from tests.ops.oracles import in_layout
@@ -82,3 +83,19 @@ def test_it_is_left_out_where_it_does_not_pay_or_was_not_asked_for(operands):
     assert not is_transformed(at.ops.conv2d, x.astype("i4"), w.astype("i4"))
     assert not is_transformed(at.ops.conv2d, x, w, None, 1, 2, 2)
     assert not is_transformed(at.ops.conv2d, np.ones((1, 3, 99, 99)), np.ones((48, 3, 3, 3)))
+
+
+def test_each_layer_of_a_chain_is_transformed_and_keeps_its_epilogue(operands):
+    def layers(x, w):
+        return at.ops.conv2d(np.maximum(at.ops.conv2d(x, w, padding=1), 0), w, padding=1)
+
+    groups = at.jit(layers).workload(*operands).partition.groups
+    first, _ = (group for group in groups if is_winograd(group.stages))
+    assert [*first.stages.values()][-1].body.name == "max"
+
+
+def test_tuning_leaves_the_direct_form_alone(operands):
+    workload = at.ops.conv2d.workload(*operands, None, 1, 1)
+    at.tune(workload, trials=1, workers=1)
+    *_, transformed, fallback = (Store().best(part.subject) for part in workload.parts(at.Target()))
+    assert transformed.time > 0 == fallback.time
