@@ -163,7 +163,7 @@ class Roles:
             each = count(columns, tile.lanes) * (rows * misses / _ISSUE_WIDTH + packing) + rows / 4
             # Small blocks let a thread that is ahead take work from one that is behind.
             # Those of a triangle are unequal, and the last one leaves the other threads idle.
-            idle = 0.02 + (is_triangle and batches % context.threads > 0)
+            idle = 0.02 + 0.2 * (is_triangle and batches % context.threads > 0)
             return (count(blocks, context.threads) + idle * (context.threads > 1)) * each
 
         def options(axis: Axis) -> list[int]:

@@ -39,6 +39,7 @@ def step(s, draw):
             "pack",
             "pack",
             "rfactor",
+            "by_symmetry",
         ]
     )
     if not loops:
@@ -71,5 +72,8 @@ def step(s, draw):
             s.pack(stage, draw.choice([0, 1, buffer]), level)
         case "cache_write":
             s.cache_write(stage, level, padded=draw.random() < 0.3)
+        case "by_symmetry":
+            tile = {each: draw.randint(1, 5) for each in draw.choices(loops, k=2)}
+            s.by_symmetry(stage, tile, draw.choice([2, 4]))
         case "rfactor":
             s.rfactor(stage, draw.choice([loop, loops[-1]]), level)
