@@ -51,9 +51,11 @@ def _blocks(
         moved = node.rewritten(substitution({var: block * (size // scale) + var}))
         body.append(_shortened(moved, var, count))
 
+    # What a loop writes other than by rows is its own, and does not exist outside it.
+    inner = {buffer for node, rows in chain.items() for buffer in node.writes - rows.starts.keys()}
     spans: dict[_Motion, Interval] = {}
     for load, facts in (found for node in body for found in accesses(node, Facts())):
-        if motion := _motion(load, block):
+        if load.buffer not in inner and (motion := _motion(load, block)):
             lo, hi = facts.bounds(load.indices[motion[1]] - block * motion[2])
             known = spans.get(motion, Interval(lo, hi))
             spans[motion] = Interval(min(lo, known.lo), max(hi, known.hi))

@@ -50,6 +50,14 @@ def gathering(x, order):
     return shared + 1, shared * x
 
 
+def with_a_row_of_its_own(x):
+    shared, out = x - x.max(axis=1, keepdims=True), np.empty_like(x)
+    for i in range(len(x)):
+        row = np.cumsum(shared[i])
+        out[i] = row - row[i]
+    return out + shared
+
+
 CHAINED = {
     several_results: (whole(ROWS * 300), whole(ROWS * 300)[::-1]),
     around_a_loop: (whole(ROWS, 300),),
@@ -58,6 +66,7 @@ CHAINED = {
     with_column_sums: (whole(4 * ROWS, 100),),
     in_place: (whole(ROWS, 300), whole(300, ROWS).T),
     gathering: (whole(ROWS, 300), np.arange(ROWS)[::-1] - 9),
+    with_a_row_of_its_own: (whole(ROWS, ROWS),),
 }
 
 
