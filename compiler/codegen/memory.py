@@ -68,7 +68,8 @@ class Memory:
         elif index.is_regular and index.pattern == tuple(range(len(index.pattern))):
             loaded = self._read_masked(index, len(index.pattern), mask)
         else:
-            loaded = self._read_window(index, mask) or self._gather(index, mask)
+            in_pieces = self._read_window(index, mask) or self._read_words(index, mask)
+            loaded = in_pieces or self._gather(index, mask)
         return cast(self.fn, loaded, self.dtype)
 
     def store(self, index: Index, value: Value, mask: Value) -> None:
@@ -204,6 +205,22 @@ class Memory:
             parts = [shuffle(self.fn, picks, *pair) for pair in zip(parts[::2], parts[1::2])]
             phase //= 2
         return parts[0]
+
+    def _read_words(self, index: Index, mask: Mask) -> Value | None:
+        """Narrow elements in runs of four bytes, as a dot product's are, by a load for each run."""
+        fn, pattern, run = self.fn, index.pattern, 4 // self.dtype.size
+        if run < 2 or not index.is_regular or (mask.lanes, mask.whole) != (YES, YES):
+            return None
+        starts = pattern[::run]
+        if len(starts) < 2 or pattern != tuple(at + n for at in starts for n in range(run)):
+            return None
+        words = f"<{len(starts)} x i32> poison"
+        for lane, start in enumerate(starts):
+            word = fn.value(f"load i32, ptr {self._address(_moved(index, start))}, align 1")
+            text = fn.pure(f"insertelement {words}, i32 {word}, i64 {lane}")
+            words = f"<{len(starts)} x i32> {text}"
+        text = fn.pure(f"bitcast {words} to {llvm_type(self._stored, len(pattern))}")
+        return Value(text, self._stored, len(pattern))
 
     def _gather(self, index: Index, mask: Mask) -> Value:
         lanes = max(len(index.pattern), *(term.lanes for term, _ in index.terms), 1)

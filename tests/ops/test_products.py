@@ -123,10 +123,12 @@ def test_a_factor_or_a_result_that_runs_across_the_lanes(config, order):
     np.testing.assert_array_equal(compiled(*args), layer(*args))
 
 
-def test_signed_bytes_are_exact_over_their_whole_range():
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_signed_bytes_are_exact_over_their_whole_range(order):
     draw = np.random.default_rng(0)
     a, b = (draw.integers(-128, 128, shape, "int8") for shape in ((19, 70), (70, 37)))
     a[0], b[:, 0] = -128, -128
+    b = np.asarray(b, order=order)
     for actual in under_sampled_configs(at.ops.matmul, a, b, "int32"):
         np.testing.assert_array_equal(actual, a.astype("int32") @ b)
 
