@@ -22,6 +22,8 @@ Strategy = Callable[[GroupSpace, int | None], BaseSampler]
 
 # Proposals in a row that give nothing new, after which a space counts as used up.
 _MOST_MISSES = 64
+# A study keeps some kilobytes for each trial, which our own sampler never reads again.
+_MOST_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Proposals:
         self._space, self._distributions = space, distributions(space)
         self._sampler = strategy(space, seed)
         self._seen: set[frozenset[Any]] = set()
-        self._hints = 0
+        self._hints = self._asked = 0
         with _quiet():
             self._study = optuna.create_study(sampler=self._sampler)
 
@@ -54,9 +56,14 @@ class Proposals:
 
     def ask(self) -> Proposal | None:
         """None if the space is used up."""
+        if isinstance(self._sampler, Guided) and self._asked > self._hints + _MOST_KEPT:
+            self._asked = 0
+            with _quiet():
+                self._study = optuna.create_study(sampler=self._sampler)
         # Our own sampler knows what has been seen, and repeats itself only when it must.
         for _ in range(self._hints + (3 if isinstance(self._sampler, Guided) else _MOST_MISSES)):
             trial = self._study.ask(self._distributions)
+            self._asked += 1
             try:
                 schedule, config = self._space.schedule(trial.params)
             except ScheduleError:
@@ -77,7 +84,7 @@ class Proposals:
         state = TrialState.PRUNED if time is None else TrialState.COMPLETE
         if proposal:
             with _quiet():
-                self._study.tell(proposal.trial, time, state)
+                proposal.trial.study.tell(proposal.trial, time, state)
         else:
             known = {"params": config, "distributions": self._distributions}
             self._study.add_trial(optuna.create_trial(state=state, value=time, **known))  # type: ignore[arg-type]
