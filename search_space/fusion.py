@@ -92,7 +92,8 @@ def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) ->
     if "tile" not in levels:
         return "block"
     # A plain copy is still here only because its layout is worth having.
-    if isinstance(stage.body, Load) and stage.buffer.strides != stage.body.buffer.strides:
+    source = stage.body.buffer if isinstance(stage.body, Load) and not stage.reducer else None
+    if source and source.shape == stage.buffer.shape and source.strides != stage.buffer.strides:
         return "root"
     if _cost_inline(stage, readers) <= _CHEAP:
         return "inline"

@@ -48,6 +48,13 @@ def test_the_default_has_work_for_64_threads(name):
         assert max(loop.extent for loop in loops if loop.kind is Kind.PARALLEL) >= 48
 
 
+def test_reductions_of_rows_and_windows_are_fused_by_default():
+    x = np.ones((1, 8, 40, 300), np.float32)
+    for workload in (at.ops.softmax.workload(x), at.ops.avg_pool2d.workload(x, 3, 1, 1)):
+        config = at.space(workload).default()
+        assert "root" not in [value for name, value in config.items() if name.endswith("place")]
+
+
 def test_small_work_stays_serial_by_default():
     assert not at.space(at.ops.matmul.workload(np.ones((16, 16)), np.ones((16, 16)))).default()[
         "parallel"
