@@ -16,7 +16,7 @@ import autotune as at
 from autotune.cli.arguments import parse_workload
 
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
-WORKLOADS = ["conv2d 1x32x28x28 48x32x3x3 stride=2", "matmul 257x509 509x383", "softmax 4096x100"]
+WORKLOADS = ["layer_norm 4096x100 100 100", "matmul 257x509 509x383", "softmax 4096x100"]
 
 
 def main():

@@ -117,11 +117,7 @@ class Search:
         if default.time is None:
             self._store.drop_best(self._subject)
             raise _unusable(default.status, default.error)
-        with suppress(TrialFailure):  # the report can do without
-            demand = demand_of(self._space.group.program)
-            self._profile = self._in_timer(
-                self._timeout, profile_of, demand, "", self._space.target
-            )
+        self._measure_limits()
         self.best, self.has_begun = self._best(self._default, default.time, default.time), True
         if self._stored and self._stored.config != self._default.config:
             self._restore(self._stored.config)
@@ -181,6 +177,18 @@ class Search:
         whoever held it before this run."""
         close = [each for time, each in self._leaders if time < _CLOSE * self.best.time]
         self._race(self._holder, [self._champion, *close], seconds)
+        self._measure_limits()
+        self.best = self._best(self._champion, self.best.time, self.best.default_time)
+        self._store.set_best(self._subject, self.best)
+
+    def _measure_limits(self) -> None:
+        """The highest that have been seen: a process's first threads may still share a core."""
+        with suppress(TrialFailure):  # the report can do without
+            demand, target = demand_of(self._space.group.program), self._space.target
+            new = self._in_timer(self._timeout, profile_of, demand, "", target)
+            old = self._profile or new
+            limits = max(old.peak, new.peak), max(old.bandwidth, new.bandwidth)
+            self._profile = Profile("", new.operations, new.bytes, *limits)
 
     def _has_example(self) -> bool:
         try:

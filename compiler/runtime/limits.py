@@ -26,15 +26,9 @@ _READINGS, _READING_SECONDS = 5, 3e-4
 
 def peak(target: Target, bits: int) -> float:
     """Operations a second on elements of this size. A multiply-add is two."""
-    return _multiply_adds(target) * 2 * target.vector_bits / bits
-
-
-@cache
-def _multiply_adds(target: Target) -> float:
-    """Whole vectors of them, a second."""
     count, data = 16 * target.threads, np.zeros(target.vector_bits // 32, np.float32)
     seconds = _seconds(_kernel(_spin, target), [count, target.threads], [data])
-    return count * _STEPS * _CHAINS / seconds
+    return count * _STEPS * _CHAINS * 2 * target.vector_bits / bits / seconds
 
 
 def bandwidth(target: Target, read: int, written: int) -> float:
