@@ -61,10 +61,16 @@ def _render(database: str, histories: list[History]) -> str:
     return environment.get_template("page.html").render(
         database=database,
         now=datetime.now(UTC),
-        histories=sorted(histories, key=lambda each: (each.summary.workload, each.summary.target)),
+        histories=sorted(histories, key=_largest_gain_first),
         mean_gain=geometric_mean([gain for gain in gains if gain] or [1]),
         trials={part.subject: own for each in histories for part, _, own in each.groups}.values(),
     )
+
+
+def _largest_gain_first(history: History) -> tuple[float, str, str]:
+    summary = history.summary
+    left = summary.time / summary.default_time if summary.default_time else 1
+    return left, summary.workload, summary.target
 
 
 def _as_text(value: object) -> object:
