@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autotune.compiler.graph.nodes import Branch, Loop, Node, Region
+from autotune.compiler.graph.nodes import Branch, Fail, Loop, Node, Region, descend
 from autotune.compiler.ir.expr import TRUE, ZERO, IfExpr, Load, Var, affine_parts, as_index
 from autotune.compiler.ir.facts import Facts
 from autotune.compiler.ir.rewrite import loads, nodes
@@ -75,6 +75,8 @@ def chains(region: Region, visible: frozenset[Buffer]) -> list[Node | Chain]:
 
 def _rows_of(node: Node, visible: frozenset[Buffer]) -> Rows | None:
     match node:
+        case Loop(body=body) if any(isinstance(inner, Fail) for inner in descend(body)):
+            return None  # it may be a check, which must pass for all rows before any goes on
         case Loop(var, start) if start is ZERO and node.proceed is TRUE and node.header.extent:
             count, scale = node.header.extent, 1
         case Stage() if (axis := _row_variable(node)) is not None:

@@ -113,6 +113,20 @@ def test_a_bad_index_in_some_block_raises():
         at.jit(gathering)(x, np.where(order == 500, ROWS, order))
 
 
+def test_a_loop_that_checks_the_rows_raises_before_any_is_used():
+    def checked(x, order):
+        for i in range(len(order)):
+            if order[i] >= len(x):
+                raise ValueError("no such row")
+        return gathering(x, order)
+
+    x, order = CHAINED[gathering]
+    order = order.copy()
+    order[0], order[-1] = -2 * ROWS, ROWS
+    with pytest.raises(ValueError, match="no such row"):
+        at.jit(checked)(x, order)
+
+
 @pytest.mark.parametrize("heads", [1, 3, 9])
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention_never_holds_the_scores_of_a_long_head(heads, causal):
