@@ -61,6 +61,9 @@ def choose_places(
             "root",
         ]
         default = "root" if tile.streams else _natural_place(stage, readers, levels)
+        # The first pass over rows waits on memory. Done for a whole block, it streams them in.
+        is_first = stage.reads.isdisjoint(other.buffer for other in stages.values())
+        default = "block" if default == "row" and stage.reducer and is_first else default
         place = context.knobs.choice(f"{label}place", choices, default)
         if place == "inline":
             context.schedule.inline(name)

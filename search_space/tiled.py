@@ -9,15 +9,20 @@ from autotune.search_space.context import Context
 from autotune.search_space.fusion import LEVELS, choose_places, place
 from autotune.search_space.registers import choose_tile, has_window, loops_of
 
+_SHORT_ROW = 512
+
 
 def tiled(context: Context, stages: dict[str, Stage]) -> None:
     """The result's loops are, from the outside in: blocks, in parallel; rows of tiles; tiles; and
     one tile, unrolled. Each producer is computed at one of those levels."""
     *names, name = stages
     producers = choose_places(context, stages, names, LEVELS)
-    tile = choose_tile(
-        context, stages[name], "", not names, any(has_window(each.stage) for each in producers)
+    # Rows go together where they share a window's loads, or each would wait on a short reduction.
+    by_rows = any(
+        has_window(each.stage) or (each.place == "row" and 1 < each.stage.terms <= _SHORT_ROW)
+        for each in producers
     )
+    tile = choose_tile(context, stages[name], "", not names, by_rows)
     shared = _shared_axes(stages)
     sizes = default_blocks(context, tile, [axis for axis in tile.axes if shared & set(axis.vars)])
     for position, axis in enumerate(tile.axes):
