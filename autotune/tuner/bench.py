@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from statistics import median
 
+import numpy as np
+
 from autotune.compiler.graph.groups import Group
 from autotune.compiler.ir.expr import Checked, Subscript
 from autotune.compiler.ir.rewrite import evaluated, nodes, walk
@@ -49,7 +51,8 @@ class Bench:
 
     def glance(self, binary: Binary) -> float:
         """Seconds a call, roughly and without waiting for a reference."""
-        self._rig.fill(self._data)
+        # Memory that has never been written would take its page faults on the clock.
+        self._rig.fill(dict.fromkeys(self._group.program.outputs, np.zeros(())) | self._data)
         outputs = [buffer for buffer in self._group.program.outputs if buffer in self._data]
         run = self._restoring(self._rig.load(binary), {b: self._data[b] for b in outputs})
         return first if (first := run(1)) > _TRIAL_SECONDS else _read(run, first)

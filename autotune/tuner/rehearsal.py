@@ -1,25 +1,30 @@
-"""Running a workload once on copies of its samples, to see what its groups are called with."""
+"""Running a whole workload on copies of its samples: to see what its groups are called with, and
+whether their bests are faster together."""
 
 from __future__ import annotations
 
 import ctypes
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from autotune.compiled import prepare
 from autotune.compiler.codegen.machine import object_code
-from autotune.compiler.codegen.statements import emit_program
+from autotune.compiler.codegen.statements import Emitted, emit_program
 from autotune.compiler.graph.groups import Group
 from autotune.compiler.ir.expr import Fault
+from autotune.compiler.ir.stmt import Program
 from autotune.compiler.ir.types import Buffer
 from autotune.compiler.passes.pipeline import lower_driver
 from autotune.compiler.runtime.build import translate
 from autotune.compiler.runtime.cache import cached_object
 from autotune.compiler.runtime.native import NativeKernel, aligned_bytes
 from autotune.compiler.target import Target
+from autotune.search_space.knobs import Config
+from autotune.tuner.races import Readings, Runner, in_turns
 from autotune.tuner.ranges import Array
 from autotune.tuner.samples import Arrays, allocate, laid_out
 from autotune.workload import Workload
@@ -76,20 +81,60 @@ def rehearse(
         callees[group.program] = replace(emitted, symbol=symbol, faults=faults)
         kernel = NativeKernel(cached_object(emitted.llvm, target), emitted)
         spies[symbol] = spy(group, kernel, len(faults))
-    program = lower_driver(workload.partition.driver, target)
-    # On one thread, since the spies are Python.
-    driver = emit_program(program, "driver", Target(target.cpu, threads=1), callees=callees)
     imports = {name: ctypes.cast(f, ctypes.c_void_p).value or 0 for name, (_, f) in spies.items()}
-    arrays = [allocate(buffer) for buffer in program.params]
-    for buffer, array in zip(program.params, arrays):
-        array[...] = workload.traced.samples.get(buffer, 0)
-    kernel = NativeKernel(object_code(driver.llvm, target), driver, imports)
+    # On one thread, since the spies are Python.
+    run = _whole(workload, Target(target.cpu, threads=1), callees, imports, _arrays(workload))
     end = time.monotonic() + seconds
     with suppress(_Enough):
-        kernel.run(arrays, aligned_bytes(driver.scratch))
+        run(1)
     if errors:
         raise errors[0]
     return seen
+
+
+def race_whole(
+    workload: Workload, target: Target, configs: Sequence[Config], seconds: float
+) -> list[Readings]:
+    """A group is timed alone, with its arrays in its own threads' caches. Only the whole workload
+    shows how well one leaves them for the next."""
+    arrays, runners, loaded = _arrays(workload), [], {}
+    for config in configs:
+        units = prepare(workload, config, None, target).units
+        for emitted in (unit.emitted for unit in units.values()):
+            if emitted.symbol not in loaded:
+                loaded[emitted.symbol] = NativeKernel(cached_object(emitted.llvm, target), emitted)
+        callees = {program: unit.emitted for program, unit in units.items()}
+        imports = {symbol: kernel.address for symbol, kernel in loaded.items()}
+        runners.append(_whole(workload, target, callees, imports, arrays))
+    return in_turns(runners, seconds)
+
+
+def _arrays(workload: Workload) -> Arrays:
+    arrays = {buffer: allocate(buffer) for buffer in workload.partition.driver.params}
+    for buffer, array in arrays.items():
+        array[...] = workload.traced.samples.get(buffer, 0)
+    return arrays
+
+
+def _whole(
+    workload: Workload,
+    target: Target,
+    callees: Mapping[Program, Emitted],
+    imports: Mapping[str, int],
+    arrays: Arrays,
+) -> Runner:
+    program = lower_driver(workload.partition.driver, target)
+    driver = emit_program(program, "driver", target, callees=callees)
+    kernel = NativeKernel(object_code(driver.llvm, target), driver, imports)
+    scratch, samples = aligned_bytes(driver.scratch), workload.traced.samples
+    written = [buffer for buffer in program.outputs if buffer in samples]
+
+    def run(times: int) -> float:
+        for buffer in written:
+            arrays[buffer][...] = samples[buffer]
+        return kernel.run(list(arrays.values()), scratch, 1 if written else times)
+
+    return run
 
 
 def _at(buffer: Buffer, origin: int) -> Array:

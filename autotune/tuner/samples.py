@@ -18,6 +18,8 @@ Arrays = dict[Buffer, NDArray[Any]]
 
 # With more terms than this, the error that a sum is allowed may hide a whole term.
 _LONG_SUM = 2048
+# A longer array repeats itself, which is far quicker to make. A prime, so that no tile keeps step.
+_PERIOD = 1_000_003
 _RANGES = [(-1, 1), (0.1, 0.9), (1.001, 1.1), (0.999, 1.001), (-100, 100), (-1e-3, 1e-3), (0, 6e4)]
 
 
@@ -38,12 +40,13 @@ def made_up(group: Group, buffers: Sequence[Buffer]) -> Iterator[Arrays]:
     random = np.random.default_rng(0)
 
     def drawn(buffer: Buffer, span: tuple[float, float] | None) -> NDArray[Any]:
-        array = allocate(buffer)
+        low, high = buffer.span
+        shape, dtype = (min(high - low, _PERIOD),), buffer.dtype.numpy
         if span is None and buffer.dtype.is_float:
-            array[...] = random.choice(np.array([-2, -1, 1, 2], np.int8), buffer.shape)
+            values = random.choice(np.array([-2, -1, 1, 2], dtype), shape)
         else:
-            array[...] = random_array(random, buffer.shape, array.dtype, *(span or (1, 1)))
-        return array
+            values = random_array(random, shape, dtype, *(span or (1, 1)))
+        return laid_out(buffer, np.resize(values, high - low))
 
     # None stands for whole numbers. They add up exactly, so that one lost term among millions
     # shows, and what is decided by comparing sums has only one right answer.

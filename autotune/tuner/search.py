@@ -97,6 +97,7 @@ class Search:
         stored = self._store.best(self._subject)
         self._stored = stored if stored and self._space.allows(stored.config) else None
         self.best = self._stored or self._best(self._default, seconds, seconds)
+        self.first = self.best  # as it stood before this run
         if not self._stored:
             self._store.set_best(self._subject, self.best)
 
@@ -180,6 +181,17 @@ class Search:
         self._measure_limits()
         self.best = self._best(self._champion, self.best.time, self.best.default_time)
         self._store.set_best(self._subject, self.best)
+
+    def revert(self) -> None:
+        """Give the title back to whoever held it before this run."""
+        if self._champion is not self._holder:
+            default_time = self.best.default_time
+            seconds = default_time if self._holder is self._default else self.first.time
+            self._champion, self.best = (
+                self._holder,
+                self._best(self._holder, seconds, default_time),
+            )
+            self._store.set_best(self._subject, self.best)
 
     def _measure_limits(self) -> None:
         """The highest that have been seen: a process's first threads may still share a core."""

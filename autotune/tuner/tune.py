@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
+from statistics import median
 from typing import TYPE_CHECKING
 
 from autotune.compiled import require_workload
@@ -30,7 +31,7 @@ from autotune.tuner.budget import Budget, share
 from autotune.tuner.pools import GRACE_SECONDS, Pool, overtime
 from autotune.tuner.proposals import Proposals, Strategy
 from autotune.tuner.ranges import Array
-from autotune.tuner.rehearsal import Rehearsal, rehearse
+from autotune.tuner.rehearsal import Rehearsal, race_whole, rehearse
 from autotune.tuner.rig import Binary
 from autotune.tuner.sampler import Guided
 from autotune.tuner.samples import needs_real_data
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
 
 # The most that is spent on counting how often a workload's loops call each group.
 _REHEARSAL_SECONDS = 0.5
+# For the race of the whole workload, and for compiling each group ahead of it.
+_RACE_SECONDS, _COMPILE_SECONDS = 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ class _Run:
     ) -> None:
         self._workload, self._target, self._store, self._pool = workload, target, store, pool
         self._budget, self._start = budget, start
+        self._reserve = 0.0  # seconds that are kept for the race of the whole workload
         self._parts = workload.parts(target)
         self._searches: dict[str, Search] = {}
         self._unreached: dict[str, Best] = {}
@@ -146,13 +150,29 @@ class _Run:
             self._glance(strategy, seed)
         searches = self._searches
         uses = {searches[part.prefix]: part.uses for part in self._parts if part.prefix in searches}
+        before = self.result()
+        cost = _COMPILE_SECONDS * len(uses) + _RACE_SECONDS + 8 * before.time
+        has_room = cost < self._left().seconds / 3
+        is_raced = len(uses) > 1 and has_room and isinstance(self._pool, Workers)
+        self._reserve = cost * is_raced
         with suppress(OutOfTime):
             share(uses, self._left, self._pool, lambda: progress(self.result()))
+            if is_raced and self.result().config != before.config:
+                self._confirm(before.config)
+
+    def _confirm(self, before: Config) -> None:
+        """The new bests stand only if the workload as a whole is no slower with them."""
+        with self._pool.turn(self._start + self._budget.seconds):
+            configs = before, self.result().config
+            old, new = race_whole(self._workload, self._target, configs, _RACE_SECONDS)
+        if median(new) > median(old):
+            for search in self._searches.values():
+                search.revert()
 
     def _left(self) -> Budget:
         done = sum(len(search.trials) for search in self._searches.values())
         spent = time.monotonic() - self._start
-        return Budget(self._budget.trials - done, self._budget.seconds - spent)
+        return Budget(self._budget.trials - done, self._budget.seconds - spent - self._reserve)
 
     def _glance(self, strategy: Strategy, seed: int | None) -> None:
         """Find how often each group runs, and how long its default takes."""

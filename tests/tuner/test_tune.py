@@ -7,6 +7,7 @@ import pytest
 import autotune as at
 from autotune.db.records import Best
 from autotune.db.store import Store
+from autotune.tuner.rehearsal import race_whole
 
 random = np.random.default_rng(0)
 A = random.integers(-4, 5, (24, 24)).astype(np.float32)  # whole numbers, so sums are exact
@@ -159,6 +160,22 @@ def test_a_group_counts_once_for_each_time_that_a_loop_calls_it():
     result = tune(workload, 2)
     times = [Store().best(part.subject).time for part in workload.parts(at.Target())]
     assert result.time == at.Database().best(workload).time == pytest.approx(7 * sum(times))
+
+
+@pytest.mark.parametrize("is_faster", [True, False])
+def test_new_bests_stand_only_if_the_whole_workload_gains(monkeypatch, is_faster):
+    def rigged(*args):
+        old, new = race_whole(*args)
+        assert min(old + new) > 0
+        return [[1.0], [0.9 if is_faster else 1.1]]
+
+    monkeypatch.setattr("autotune.tuner.search.winner", lambda field, holder: len(field) - 1)
+    monkeypatch.setattr("autotune.tuner.search._CLOSE", 1e9)
+    monkeypatch.setattr("autotune.tuner.tune.race_whole", rigged)
+    workload = at.jit(lambda a: np.maximum(a @ a, 0) @ a[:, :8]).workload(A)
+    result = tune(workload, 14)
+    assert at.compile(workload).config == result.config
+    assert (result.config != at.space(workload).default()) == is_faster
 
 
 def test_no_machine_code_is_timed_twice_even_in_another_run():
