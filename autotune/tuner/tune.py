@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 
 # The most that is spent on counting how often a workload's loops call each group.
 _REHEARSAL_SECONDS = 0.5
-# For the race of the whole workload, and for compiling each group ahead of it.
-_RACE_SECONDS, _COMPILE_SECONDS = 0.2, 0.05
+# For the race of the whole workload.
+_RACE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class _Run:
         searches = self._searches
         uses = {searches[part.prefix]: part.uses for part in self._parts if part.prefix in searches}
         before = self.result()
-        cost = _COMPILE_SECONDS * len(uses) + _RACE_SECONDS + 8 * before.time
+        cost = self._compile_seconds + _RACE_SECONDS + 8 * before.time
         has_room = cost < self._left().seconds / 3
         is_raced = len(uses) > 1 and has_room and isinstance(self._pool, Workers)
         self._reserve = cost * is_raced
@@ -181,7 +181,10 @@ class _Run:
         seen = _rehearsal(workload, target, min(_REHEARSAL_SECONDS, 0.1 * self._left().seconds))
         self._parts = _counted(workload, target, self._parts, seen)
         store.add_workload(workload.record_key, str(workload), machine_of(target), self._parts)
-        for space, part, default in zip(spaces, self._parts, _defaults(self._pool, spaces)):
+        start, defaults = time.monotonic(), _defaults(self._pool, spaces)
+        # What this process would take to compile them all, and then the changed ones again.
+        self._compile_seconds = 1.5 * (time.monotonic() - start)
+        for space, part, default in zip(spaces, self._parts, defaults):
             real = _arguments(seen, space)
             if not part.uses or (real is None and needs_real_data(space.group)):
                 self._unreached[part.prefix] = _leave_alone(store, part, space)
