@@ -100,7 +100,10 @@ def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) ->
         return "root"
     if _cost_inline(stage, readers) <= _CHEAP:
         return "inline"
-    if _repeats(stage, readers) <= 1 and all(_reads_once(reader, stage) for reader in readers):
+    # What is padded is then read through windows, which overlap from one tile to the next.
+    is_padded = any(each.body.choices and is_padding(each.body) for each in readers)
+    is_once = _repeats(stage, readers) <= 1 and all(_reads_once(each, stage) for each in readers)
+    if is_once and not is_padded:
         return "tile"
     return "row" if all(_reads_once(reader, stage) for reader in readers) else "block"
 
