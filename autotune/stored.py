@@ -67,9 +67,10 @@ def _transferred(store: Store, space: GroupSpace, subject: Subject) -> Config | 
         is_stale = (other.group, other.machine) == (subject.group, subject.machine)
         if far <= _NEAR and other.family == subject.family and best.default and not is_stale:
             is_worth = best.time * (_PARTICULAR + _PER_DOUBLING * far) < best.default_time
-            return adapted(
-                space, turned(best.config, best.default) if is_worth else {}, other.shape
-            )
+            wishes = turned(best.config, best.default) if is_worth else {}
+            # A shape that its tiles divide has no tails, and so says nothing about partitioning.
+            wishes.pop("partition", None)
+            return adapted(space, wishes, other.shape)
     return None
 
 

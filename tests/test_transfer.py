@@ -19,12 +19,13 @@ def crown(workload, changes, gain=2.0, target=None):
 
 
 def test_the_nearest_shape_hands_on_what_tuning_changed():
-    crown(softmax(200, 300), {"exp.place": "root"})
+    crown(softmax(200, 300), {"exp.place": "root", "partition": False})
     crown(softmax(400, 500), {"hoist": False})
     workload = softmax(210, 290)
     compiled = at.compile(workload)
     assert compiled.origin == "transferred"
     assert (compiled.config["exp.place"], compiled.config["hoist"]) == ("root", True)
+    assert compiled.config["partition"]
     (x,) = workload.args
     np.testing.assert_allclose(compiled(x), at.ops.softmax.function(x), rtol=1e-5)
     assert at.Database().best(workload) is None
