@@ -63,7 +63,7 @@ def _absorb(stage: Stage, later: Region, readers: list[int]) -> bool:
     if stage.reducer:
         return len(readers) == 1 and _take_over(stage, later, readers[0])
     is_once = sum(evaluations(stage, later[n]) for n in readers) <= stage.points
-    if not is_once and not all(_is_free_for(stage.body, later[n]) for n in readers):
+    if not is_once and not all(_is_free_for(stage, later[n]) for n in readers):
         return False
     inline = redirection(stage.buffer, stage.at)
     merged = {n: later[n].rewritten(inline) for n in readers}
@@ -94,13 +94,13 @@ def _is_free(body: Expr) -> bool:
     return isinstance(body, Load) or (body.is_pure and len(nodes(body)) < 16)
 
 
-def _is_free_for(body: Expr, reader: Node) -> bool:
+def _is_free_for(stage: Stage, reader: Node) -> bool:
     """A gather is never free. Nor is a clamped index in a loop, which would move its borders."""
-    indices = [index for load in loads(body) for index in load.indices if index.vars]
-    atoms = [atom for index in indices for atom, _ in affine_parts(index)[0] if atom.vars]
+    terms = (affine_parts(index)[0] for load in loads(stage.body) for index in load.indices)
+    atoms = [atom for each in terms for atom, _ in each if not atom.vars.isdisjoint(stage.vars)]
     is_gather = not all(atom.is_pure for atom in atoms)
     is_clamped = any(isinstance(atom, Op) and atom.name in ("min", "max") for atom in atoms)
-    return _is_free(body) and not is_gather and not (is_clamped and isinstance(reader, Loop))
+    return _is_free(stage.body) and not (is_gather or (is_clamped and isinstance(reader, Loop)))
 
 
 def _only_decides(node: Node, buffer: Buffer) -> bool:

@@ -151,3 +151,10 @@ def test_a_mask_over_blocks_is_tested_once_for_each_block_of_a_tile():
     assert tests and not any(loop.startswith(("k2", "i2")) for loops in tests for loop in loops)
     for actual in under_sampled_configs(at.jit(masked), a, mask, b):
         np.testing.assert_array_equal(actual, (a * np.kron(mask, np.ones((8, 16)))[:, :40]) @ b)
+
+
+def test_a_sparse_rows_sums_stay_in_registers_by_default():
+    args = np.ones(9, np.float32), np.arange(9), np.arange(10), np.ones((9, 64), np.float32)
+    compiled = at.compile(at.ops.csr_matmul.workload(*args))
+    assert "_acc[" in compiled.source("loops")
+    np.testing.assert_array_equal(compiled(*args), args[3])
