@@ -16,7 +16,7 @@ from autotune.compiler.schedule.schedule import Schedule
 from autotune.errors import ScheduleError
 from autotune.search_space.blocks import Levels, default_blocks, in_blocks
 from autotune.search_space.context import Context
-from autotune.search_space.registers import Tile, apply_tile, choose_tile, loops_of
+from autotune.search_space.registers import Tile, apply_tile, choose_tile, has_window, loops_of
 
 # From the innermost out.
 LEVELS = ("tile", "row", "block")
@@ -103,7 +103,12 @@ def _natural_place(stage: Stage, readers: list[Stage], levels: Sequence[str]) ->
     # What is padded is then read through windows, which overlap from one tile to the next.
     is_padded = any(each.body.choices and is_padding(each.body) for each in readers)
     is_once = _repeats(stage, readers) <= 1 and all(_reads_once(each, stage) for each in readers)
-    if is_once and not is_padded:
+    # The first pass of a separable window costs less to repeat at a tile's edge than to store.
+    is_first_pass = 1 < stage.terms <= _CHEAP and cost(stage.body) <= 2
+    is_first_pass &= has_window(stage) and all(
+        each.over or is_padding(each.body) for each in readers
+    )
+    if (is_once and not is_padded) or (is_first_pass and stage.reducer == "add"):
         return "tile"
     return "row" if all(_reads_once(reader, stage) for reader in readers) else "block"
 

@@ -33,7 +33,13 @@ def avg_pool2d(
         return min(start + window[side], end) - max(start, first)
 
     def pool(terms: Any) -> Any:
-        return _slide(at.sum, terms, 0, rows, window, strides, widths, ceil_mode)
+        if x.dtype.kind == "f" or strides[1] > 1 or 1 in window:
+            return _slide(at.sum, terms, 0, rows, window, strides, widths, ceil_mode)
+        # Integers add up the same in any order, so windows can share the sums of their rows.
+        down, across = _sides(window, strides, widths)
+        return _slide(
+            at.sum, _slide(at.sum, terms, 0, rows, *across, ceil_mode), 0, rows, *down, ceil_mode
+        )
 
     def divisor(*index: Any) -> Any:
         return pixels(0, index[rows]) * pixels(1, index[rows + 1])
@@ -53,8 +59,7 @@ def max_pool2d(
     least = -np.inf if x.dtype.kind == "f" else 0 if x.dtype.kind == "b" else np.iinfo(x.dtype).min
     rows, window, strides, widths = _geometry(x, kernel, stride, padding, layout)
     # Down, then across: the first pass needs no shuffles, and leaves the second fewer rows.
-    down = (window[0], 1), (strides[0], 1), (widths[0], (0, 0))
-    across = (1, window[1]), (1, strides[1]), ((0, 0), widths[1])
+    down, across = _sides(window, strides, widths)
     columns = _slide(at.max, x, least, rows, *down, ceil_mode)
     return _slide(at.max, columns, least, rows, *across, ceil_mode)
 
@@ -89,6 +94,12 @@ def _geometry(x: Any, kernel: Any, stride: Any, padding: Any, layout: Any) -> An
     ):
         raise ValueError(f"with padding {widths}, some windows of {window} would hold no pixel")
     return rows, window, window if stride is None else integers("stride", stride, (1, 2), 1), widths
+
+
+def _sides(window: Any, strides: Any, widths: Any) -> Any:
+    """The geometry of a pass down the image, and of one across it."""
+    down = (window[0], 1), (strides[0], 1), (widths[0], (0, 0))
+    return down, ((1, window[1]), (1, strides[1]), ((0, 0), widths[1]))
 
 
 def _slide(

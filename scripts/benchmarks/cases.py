@@ -254,7 +254,7 @@ SCALED = (
 # knob that ends with it.
 TOGGLES = [
     ("fusion", "softmax 1024x1024", {"place": "root"}),
-    ("fusion", "uint8 pool", {"sum.place": "root"}),
+    ("fusion", "uint8 pool", {"sum.place": "root", "sum2.place": "root"}),
     ("parallel", "matmul 512", {"parallel": False}),
     ("parallel", "sum of 2^22", {"parallel": False}),
     ("hoist", "row-masked csr", {"hoist": False}),

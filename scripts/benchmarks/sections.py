@@ -110,7 +110,12 @@ def toggles(run, name):
     case = run.case(case)
     workload = case.kernel.workload(*case.arguments())
     config = at.compile(workload, db=run.tune(case)[0].db, target=run.target).config
-    off = {knob: value for end, value in settings.items() for knob in config if knob.endswith(end)}
+    off = {
+        knob: value
+        for end, value in settings.items()
+        for knob in config
+        if f".{knob}".endswith(f".{end}")
+    }
     if not off:
         return {"timings": {"on": {"seconds": None, "note": "no such knob"}}}
     on = {knob: True for knob, value in off.items() if value is False}
