@@ -11,6 +11,8 @@ from autotune.kernel import jit
 from autotune.ops.images import integers, margins, padded, rows_of, windows
 from autotune.ops.precision import widened
 
+_Pass = tuple[Any, Any, Any]  # a window, its strides and its margins
+
 
 @jit
 def avg_pool2d(
@@ -96,7 +98,7 @@ def _geometry(x: Any, kernel: Any, stride: Any, padding: Any, layout: Any) -> An
     return rows, window, window if stride is None else integers("stride", stride, (1, 2), 1), widths
 
 
-def _sides(window: Any, strides: Any, widths: Any) -> Any:
+def _sides(window: Any, strides: Any, widths: Any) -> tuple[_Pass, _Pass]:
     """The geometry of a pass down the image, and of one across it."""
     down = (window[0], 1), (strides[0], 1), (widths[0], (0, 0))
     return down, ((1, window[1]), (1, strides[1]), ((0, 0), widths[1]))
